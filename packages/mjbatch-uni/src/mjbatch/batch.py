@@ -1,0 +1,100 @@
+"""Many simulations of one model, behind one interface whichever executor runs them.
+
+    batch = Batch(model, num_sims=1024)
+    qpos, ctrl = batch.bind("qpos"), batch.bind("ctrl")
+    for _ in range(1000):
+        ctrl[:] = policy(qpos)
+        batch.step(nstep=4)
+        batch.reset(batch.faults != 0)
+
+Guarantees:
+
+- Arguments and field names are those of `mujoco.batch`.
+- `bind` and `expand` return live `(num_sims, ...)` arrays, valid as long as the batch. Their float
+  type and strides are the executor's. A write to a state or model row applies at the next call.
+- Derived fields (`xpos`, `sensordata`, ...) are read-only, and one substep old after `step` unless
+  `stage` asks for more.
+- A call touches only the simulations in `ids`. Results do not depend on the thread count.
+- A simulation that diverges or runs out of room raises nothing and stops no other. It is flagged in
+  `faults` until its next call, and its state means nothing until it is reset.
+- A batch must not be used from two Python threads at once.
+"""
+
+import os
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mjbatch.exact import ExactExecutor
+from mjbatch.executor import Executor, Ids
+
+EXECUTORS = ("auto", "exact")
+
+_NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
+_ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_ACC)
+
+
+class Batch:
+    """`num_sims` simulations of `model`, on `num_threads` threads (None: every usable core).
+
+    Attributes:
+        executor: the name of the executor that runs them.
+        executor_reason: why that one was chosen.
+    """
+
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        num_sims: int,
+        executor: str = "auto",
+        num_threads: int | None = None,
+    ) -> None:
+        if executor not in EXECUTORS:
+            raise ValueError(f"unknown executor {executor!r}; choose from {', '.join(EXECUTORS)}")
+        if num_sims < 1:
+            raise ValueError(f"num_sims must be at least 1, got {num_sims}")
+        if num_threads is not None and num_threads < 1:
+            raise ValueError(f"num_threads must be at least 1, or None, got {num_threads}")
+        self.model = model
+        self.num_sims = num_sims
+        self.num_threads = min(num_threads or _usable_cores(), num_sims)
+        self.executor = "exact"
+        self.executor_reason = "requested" if executor == "exact" else "the only executor"
+        self._executor: Executor = ExactExecutor(model, num_sims, self.num_threads)
+
+    @property
+    def faults(self) -> NDArray[np.uint8]:
+        """Each simulation's `Fault` bits from its last call, shape (num_sims,); 0 is sound."""
+        return self._executor.faults
+
+    def bind(self, name: str) -> NDArray[Any]:
+        """An `MjData` field of every simulation. A derived field is filled by the next call."""
+        return self._executor.bind(name)
+
+    def expand(self, name: str) -> NDArray[Any]:
+        """Give an `MjModel` field, or `opt.<name>`, a value per simulation, and return them."""
+        return self._executor.expand(name)
+
+    def set_const(self, ids: Ids = None) -> None:
+        """Derive the constants that follow from expanded fields, as `mj_setConst` does."""
+        self._executor.set_const(ids)
+
+    def step(self, ids: Ids = None, nstep: int = 1, stage: int = _NO_STAGE) -> None:
+        """Take `nstep` physics steps, then compute the new state's fields up to `stage`."""
+        self._executor.step(ids, nstep, int(stage))
+
+    def forward(self, ids: Ids = None, stage: int = _ALL_STAGES) -> None:
+        """Compute the derived fields up to `stage`, without advancing time."""
+        self._executor.forward(ids, int(stage))
+
+    def reset(self, ids: Ids = None, keyframe: ArrayLike = -1, stage: int = _ALL_STAGES) -> None:
+        """Wipe the state, the solver's included, back to `qpos0` or a keyframe."""
+        self._executor.reset(ids, keyframe, int(stage))
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

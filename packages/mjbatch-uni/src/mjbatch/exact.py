@@ -1,0 +1,94 @@
+"""The exact executor: `mj_step` itself, on MuJoCo's own thread pool.
+
+Results are bit-identical to a loop over one `MjData` per simulation, at any thread count.
+`mujoco.batch` restarts a diverged simulation, and drops contacts that do not fit, with no more than
+a warning counter to show for it. This module turns those counters into `faults`.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import mujoco
+import mujoco.batch
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mjbatch.executor import Fault, Ids
+
+_ROOM_WARNINGS = [
+    int(mujoco.mjtWarning.mjWARN_CONTACTFULL),
+    int(mujoco.mjtWarning.mjWARN_CNSTRFULL),
+]
+
+
+class ExactExecutor:
+    def __init__(self, model: mujoco.MjModel, num_sims: int, num_threads: int) -> None:
+        self._batch = mujoco.batch.Batch(model, num_sims, num_threads)
+        self._qpos = self._batch.bind("qpos")
+        self._qvel = self._batch.bind("qvel")
+        self._warning_counts = self._batch.warning[..., 1]
+        self._fault_of_warning = np.full(self._warning_counts.shape[1], Fault.DIVERGED, np.uint8)
+        self._fault_of_warning[_ROOM_WARNINGS] = Fault.OUT_OF_ROOM
+        self.faults = np.zeros(num_sims, np.uint8)
+
+    def bind(self, name: str) -> NDArray[Any]:
+        return np.asarray(self._batch.bind(name))
+
+    def expand(self, name: str) -> NDArray[Any]:
+        return np.asarray(self._batch.expand(name))
+
+    def set_const(self, ids: Ids) -> None:
+        self._batch.set_const(ids)
+
+    def step(self, ids: Ids, nstep: int, stage: int) -> None:
+        with self._recording_faults(ids):
+            self._batch.step(ids, nstep, stage)
+        # mj_step checks the state that it starts from, so the last substep's result is unchecked.
+        for state in (self._qpos, self._qvel):
+            if not np.abs(state).max(initial=0.0) <= mujoco.mjMAXVAL:
+                wild = ~(np.abs(state) <= mujoco.mjMAXVAL).all(axis=1)
+                self.faults[wild] |= np.uint8(Fault.DIVERGED)
+
+    def forward(self, ids: Ids, stage: int) -> None:
+        with self._recording_faults(ids):
+            self._batch.forward(ids, stage)
+
+    def reset(self, ids: Ids, keyframe: ArrayLike, stage: int) -> None:
+        with self._recording_faults(ids):
+            self._batch.reset(ids, keyframe, stage)
+
+    @contextmanager
+    def _recording_faults(self, ids: Ids) -> Iterator[None]:
+        """Replace the faults of `ids` with those of the call made inside."""
+        failed: list[int] = []
+        try:
+            with _muted_log():
+                yield
+        except mujoco.batch.SimulationError as error:
+            failed = error.ids.tolist()
+        if ids is None:
+            self.faults[:] = 0
+        elif np.size(ids):
+            self.faults[np.asarray(ids)] = 0
+        for sim in failed:
+            message = self._batch.error(sim)
+            no_room = "out of memory" in message or "arena" in message
+            self.faults[sim] = Fault.OUT_OF_ROOM if no_room else Fault.DIVERGED
+        # MuJoCo's own restart rewrites the counters, so test and zero them: differences miss repeats.
+        if self._warning_counts.any():
+            raised = (self._warning_counts != 0) * self._fault_of_warning
+            self.faults |= np.bitwise_or.reduce(raised, axis=1)
+            self._warning_counts[:] = 0
+
+
+@contextmanager
+def _muted_log() -> Iterator[None]:
+    """Keep MuJoCo from printing what `faults` reports, and from dropping MUJOCO_LOG.TXT."""
+    before, muted = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
+    muted.logto_console = muted.logto_file = False
+    muted.set()
+    try:
+        yield
+    finally:
+        before.set()

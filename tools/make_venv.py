@@ -1,0 +1,53 @@
+"""Make or refresh .venv: the three packages editable, with every extra and the developer tools.
+
+`tools/run` calls this with a stamp of the project files, which is stored once the install is whole.
+"""
+
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+if sys.version_info < (3, 11):  # noqa: UP036 (this runs on whatever python3 is)
+    sys.exit("UniLab needs Python 3.11 or newer. Name one with PYTHON=python3.11 tools/run ...")
+
+import fcntl
+import tomllib
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+
+
+def requirements() -> list[str]:
+    """pip's arguments. One call holds all members, so that none is sought on an index."""
+    arguments = list(
+        tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]["dev"]
+    )
+    for project in sorted(ROOT.glob("packages/*/pyproject.toml")):
+        extras = ",".join(
+            tomllib.loads(project.read_text())["project"].get("optional-dependencies", {})
+        )
+        member = f"./packages/{project.parent.name}"
+        arguments += ["--editable", f"{member}[{extras}]" if extras else member]
+    return arguments
+
+
+def main(stamp: str) -> None:
+    stamp_file, python = VENV / "stamp", VENV / "bin" / "python"
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # two commands started together install once
+        previous = stamp_file.read_text() if stamp_file.exists() else None
+        if previous == stamp and python.exists():
+            return
+        print(f"Installing UniLab into {VENV}. The first time takes a few minutes.", flush=True)
+        moved = previous is not None and previous.rsplit(" ", 2)[0] != stamp.rsplit(" ", 2)[0]
+        if moved or not python.exists() or not (VENV / "bin" / "pip").exists():
+            venv.create(VENV, clear=True, with_pip=True, symlinks=True)
+        install = [str(python), "-m", "pip", "install", "--quiet", *requirements()]
+        if subprocess.run(install, cwd=ROOT, check=False).returncode:
+            sys.exit("The install failed; pip's message is above. Run the command again to retry.")
+        stamp_file.write_text(stamp)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
