@@ -1,0 +1,1 @@
+"""Free rigid objects: bare meshes as bodies, their size, grasp and rest sites, and mesh import."""
