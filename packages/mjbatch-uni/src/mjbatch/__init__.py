@@ -2,5 +2,18 @@
 
 from mjbatch.batch import Batch
 from mjbatch.executor import Fault
+from mjbatch.routing import RoutedBatch
+from mjbatch.variants.layout import VariantError
+from mjbatch.variants.pooling import pool_variants
+from mjbatch.variants.pools import Column, Pool, VariantPools
 
-__all__ = ["Batch", "Fault"]
+__all__ = [
+    "Batch",
+    "Column",
+    "Fault",
+    "Pool",
+    "RoutedBatch",
+    "VariantError",
+    "VariantPools",
+    "pool_variants",
+]

@@ -32,8 +32,8 @@ from mjbatch.executor import Executor, Ids
 
 EXECUTORS = ("auto", "exact")
 
-_NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
-_ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_ACC)
+NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
+ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_ACC)
 
 
 class Batch:
@@ -81,15 +81,15 @@ class Batch:
         """Derive the constants that follow from expanded fields, as `mj_setConst` does."""
         self._executor.set_const(ids)
 
-    def step(self, ids: Ids = None, nstep: int = 1, stage: int = _NO_STAGE) -> None:
+    def step(self, ids: Ids = None, nstep: int = 1, stage: int = NO_STAGE) -> None:
         """Take `nstep` physics steps, then compute the new state's fields up to `stage`."""
         self._executor.step(ids, nstep, int(stage))
 
-    def forward(self, ids: Ids = None, stage: int = _ALL_STAGES) -> None:
+    def forward(self, ids: Ids = None, stage: int = ALL_STAGES) -> None:
         """Compute the derived fields up to `stage`, without advancing time."""
         self._executor.forward(ids, int(stage))
 
-    def reset(self, ids: Ids = None, keyframe: ArrayLike = -1, stage: int = _ALL_STAGES) -> None:
+    def reset(self, ids: Ids = None, keyframe: ArrayLike = -1, stage: int = ALL_STAGES) -> None:
         """Wipe the state, the solver's included, back to `qpos0` or a keyframe."""
         self._executor.reset(ids, keyframe, int(stage))
 
