@@ -58,10 +58,28 @@ ROBOT = """
 </mujoco>
 """
 USUAL = {
-    **{"root": "base", "hip": "hip", "hip_type": "hinge", "driven": "hip", "motor": "knee"},
-    **{"height": 0.1, "yaw": 0, "mass": 1, "length": 0.1, "friction": 1, "toe": 0.02},
-    **{"axis": "0 1 0", "range": 60, "ref": 0, "damping": 0.1, "gravcomp": 0, "margin": 0},
-    **{"kp": 3, "ctrl": 1, "gear": 0.5, "coef": 1, "excluded": "thigh"},
+    "root": "base",
+    "hip": "hip",
+    "hip_type": "hinge",
+    "driven": "hip",
+    "motor": "knee",
+    "height": 0.1,
+    "yaw": 0,
+    "mass": 1,
+    "length": 0.1,
+    "friction": 1,
+    "toe": 0.02,
+    "axis": "0 1 0",
+    "range": 60,
+    "ref": 0,
+    "damping": 0.1,
+    "gravcomp": 0,
+    "margin": 0,
+    "kp": 3,
+    "ctrl": 1,
+    "gear": 0.5,
+    "coef": 1,
+    "excluded": "thigh",
     **dict.fromkeys(["before", "on_shin", "equality", "sensor", "limit"], ""),
 }
 WELDED = '<body name="shoe" pos="0.05 0 0"><geom size="0.02"/><site name="heel"/></body>'
@@ -222,12 +240,26 @@ def test_v18_meshes_are_shared_by_content_not_by_name(kit, tmp_path):
 def test_a_mesh_resized_by_a_frame_keeps_its_size(kit):
     assets = {"my meshes/é.obj": obj_text(kit, 0).encode()}
     frames = ["", 'scale="1.5"', 'scale="0.7"']
-    kit.check([mujoco.MjSpec.from_string(mesh_xml(frame=f), assets=assets) for f in frames])
+    specs = [mujoco.MjSpec.from_string(mesh_xml(frame=f), assets=assets) for f in frames]
+    assert len(kit.check(specs).pools) == len(kit.check(specs[::-1]).pools) == 1
+
+
+def test_meshes_that_came_by_attachment_are_pooled(kit, tmp_path):
+    specs = []
+    for seed in range(3):
+        (tmp_path / str(seed) / "my meshes").mkdir(parents=True)
+        (tmp_path / str(seed) / "my meshes" / "é.obj").write_text(obj_text(kit, seed))
+        (path := tmp_path / str(seed) / "tool.xml").write_text(mesh_xml(), encoding="utf-8")
+        specs.append(holder := mujoco.MjSpec())
+        part = mujoco.MjSpec.from_file(str(path))
+        holder.attach(part, prefix="part/", frame=holder.worldbody.add_frame())
+    assert len(kit.check(specs).pools) == 1
 
 
 def test_height_fields_stay_with_their_variants(kit):
-    xml = """<mujoco><asset><hfield name="h" nrow="2" ncol="2" size="1 1 {} 0.1" elevation="0 1 0 1"/>
-      </asset><worldbody><body pos="0 0 0.1"><geom type="hfield" hfield="h"/></body></worldbody>
+    xml = """<mujoco>
+      <asset><hfield name="h" nrow="2" ncol="2" size="1 1 {} 0.1" elevation="0 1 0 1"/></asset>
+      <worldbody><body pos="0 0 0.1"><geom type="hfield" hfield="h"/></body></worldbody>
       </mujoco>"""
     kit.check([mujoco.MjSpec.from_string(xml.format(height)) for height in (0.1, 0.2)])
 

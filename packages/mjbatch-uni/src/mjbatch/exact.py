@@ -75,7 +75,7 @@ class ExactExecutor:
             message = self._batch.error(sim)
             no_room = "out of memory" in message or "arena" in message
             self.faults[sim] = Fault.OUT_OF_ROOM if no_room else Fault.DIVERGED
-        # MuJoCo's own restart rewrites the counters, so test and zero them: differences miss repeats.
+        # MuJoCo's own restart rewrites the counters, so zero them: differences miss repeats.
         if self._warning_counts.any():
             raised = (self._warning_counts != 0) * self._fault_of_warning
             self.faults |= np.bitwise_or.reduce(raised, axis=1)

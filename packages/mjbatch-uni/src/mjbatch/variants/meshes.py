@@ -5,6 +5,7 @@ sources. A carried mesh is compiled from its source again, so it comes out the s
 """
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,6 @@ _SETTINGS = ("content_type", "inertia", "smoothnormal", "maxhullvert")
 _ARRAYS = {
     "refpos": np.float64,
     "refquat": np.float64,
-    "scale": np.float64,
     "uservert": np.float32,
     "userface": np.int32,
 }
@@ -57,10 +57,11 @@ def mesh_source(spec: mujoco.MjSpec, model: mujoco.MjModel, index: int) -> MeshS
     mesh = spec.mesh(model.mesh(index).name)
     if mesh is None or mesh.plugin.active or model.mesh_octadr[index] >= 0:
         return None
-    if not np.array_equal(mesh.scale, model.mesh_scale[index]):  # Resized by a frame.
-        return None
     attributes = {name: getattr(mesh, name) for name in _SETTINGS}
-    attributes |= {name: np.array(getattr(mesh, name), dtype) for name, dtype in _ARRAYS.items()}
+    for name, dtype in _ARRAYS.items():
+        if len(values := getattr(mesh, name)):
+            attributes[name] = np.fromiter(values, dtype, len(values))
+    attributes["scale"] = model.mesh_scale[index].copy()  # A frame may have resized it.
     attributes["needhull"] = bool(model.mesh_graphadr[index] >= 0)
     if not mesh.file:
         return MeshSource(attributes, "", None)
@@ -68,5 +69,10 @@ def mesh_source(spec: mujoco.MjSpec, model: mujoco.MjModel, index: int) -> MeshS
     for key in (relative.as_posix(), mesh.file, relative.name):
         if key in spec.assets:
             return MeshSource(attributes, mesh.file, spec.assets[key])
-    path = Path(spec.modelfiledir, relative).absolute()
-    return MeshSource(attributes, str(path), None) if path.is_file() else None
+    # A mesh that came by attachment is found from its own spec's folder, which the model records.
+    start = model.mesh_pathadr[index]
+    recorded = os.fsdecode(model.paths[start : model.paths.index(0, start)])
+    for path in (Path(spec.modelfiledir, mesh.compiler.meshdir, recorded), Path(recorded)):
+        if path.is_file():
+            return MeshSource(attributes, str(path.absolute()), None)
+    return None

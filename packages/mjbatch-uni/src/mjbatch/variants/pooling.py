@@ -22,7 +22,7 @@ from mjbatch.variants.rows import make_rows
 from mjbatch.variants.template import Template, meshes_of
 from mjbatch.variants.variant import Variant, VariantReader
 
-MAX_POOL_MESHES = 1024
+MAX_POOL_MESHES = 2048
 """`mj_setConst` visits every mesh of a model, so one unbounded pool would take quadratic time."""
 
 

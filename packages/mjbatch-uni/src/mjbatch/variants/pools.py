@@ -75,7 +75,7 @@ class VariantPools:
 
     @classmethod
     def single(cls, model: mujoco.MjModel) -> "VariantPools":
-        """A scene with nothing varied: one variant, "default", whose columns are the model's ids."""
+        """A scene with nothing varied: one variant, "default", with the model's ids as columns."""
         columns, ids = {}, {}
         for kind in COLUMN_KIND.values():
             names, owners = scene_elements(model, kind)
@@ -111,7 +111,7 @@ class VariantPools:
         return np.concatenate(parts)[order]
 
     def missing(self, kind: str, name: str) -> tuple[str, ...]:
-        """The variants that lack the "body", "geom" or "site" of this full name, if some have it."""
+        """The variants that lack the "body", "geom" or "site" of this full name, if any has it."""
         if kind not in COLUMN_KIND.values():
             raise ValueError(f"unknown kind {kind!r}; choose from body, geom, site")
         owners = set(self.partial_names.get((kind, name), range(len(self.names))))

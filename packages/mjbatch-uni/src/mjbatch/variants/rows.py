@@ -54,7 +54,8 @@ def make_rows(variants: list[Variant], template: Template, scene: Scene) -> dict
         target[index] = values[0]
         if (values != values[0]).any():
             rows[field] = np.repeat(target[None], len(variants), axis=0)
-            rows[field][(slice(None), *index)] = values
+            everywhere: tuple[slice | Array, ...] = (slice(None), *index)
+            rows[field][everywhere] = values
     rows |= _derived_constants(model, rows, len(variants))
     return {field: values for field, values in rows.items() if (values != values[0]).any()}
 

@@ -52,7 +52,11 @@ class Template:
         self.variant = variant
         self.values: dict[str, Array] = {field: getattr(model, field).copy() for field in VALUES}
         self._spec = spec
-        self._meshes = {mesh_digest(model, mesh) for mesh in range(model.nmesh)}
+        self._meshes = {  # Those that stay as they are when slots replace the geoms in frames.
+            mesh_digest(model, mesh.id)
+            for mesh in spec.meshes
+            if np.array_equal(mesh.scale, model.mesh_scale[mesh.id])
+        }
         self._names: dict[str, list[str]] = {}
         for extent, (elements, _) in _ELEMENTS.items():
             ordered = sorted(getattr(spec, elements), key=lambda element: element.id)
@@ -62,6 +66,7 @@ class Template:
         for mesh in spec.meshes:
             mesh.needhull = bool(model.mesh_graphadr[mesh.id] >= 0)
         if variant.fixed_slots:
+            self._meshes = meshes_of(variant)
             return
         for body in spec.bodies[1:]:
             if not body.explicitinertial:

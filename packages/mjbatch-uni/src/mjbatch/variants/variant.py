@@ -89,8 +89,8 @@ class VariantReader:
 
         topology: Hashable = (structure, *pins, (model.body_geomnum > 0).tobytes())
         if fixed:
-            slots = ("geom_bodyid", "geom_type", "geom_dataid", "geom_plugin", "site_bodyid")
-            slots += ("geom_contype", "geom_conaffinity")
+            slots = ["geom_bodyid", "geom_type", "geom_dataid", "geom_plugin", "site_bodyid"]
+            slots += ["geom_contype", "geom_conaffinity"]
             topology = (topology, *digests, *(getattr(model, field).tobytes() for field in slots))
         values = {
             field: self._values.setdefault(raw, raw)
