@@ -16,7 +16,7 @@ from unilab.tasks.generators.tools import make_tool
 
 __all__ = ["KINDS", "VERSION", "generate"]
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the same arguments give other files, so that caches of them expire."""
 
 _MAKERS = {"tools": make_tool, "objects": make_object}

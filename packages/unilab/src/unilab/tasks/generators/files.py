@@ -27,11 +27,8 @@ def write_item(item: Item, name: str, folder: Path) -> Path:
             friction=_numbers([item.friction]),
             rgba=_numbers([*part.rgb, 1.0]),
         )
-    if item.grasp is not None:
-        pos, size = _numbers(item.grasp.centre), _numbers(item.grasp.half_extents)
-        ElementTree.SubElement(
-            body, "site", name="grasp", type="box", pos=pos, size=size, group="4"
-        )
+    pos, size = _numbers(item.grasp.centre), _numbers(item.grasp.half_extents)
+    ElementTree.SubElement(body, "site", name="grasp", type="box", pos=pos, size=size, group="4")
     ElementTree.indent(model)
     path = folder / f"{name}.xml"
     path.write_bytes(ElementTree.tostring(model) + b"\n")

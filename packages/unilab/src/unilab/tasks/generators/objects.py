@@ -1,6 +1,7 @@
 """Irregular prisms for turning in the hand: upright about z, centre of mass at the origin.
 
-Each is 7 to 10 cm across its widest corners, 4 to 7 cm tall, and weighs 50 to 150 g.
+Each is 7 to 10 cm across its widest corners, 4 to 7 cm tall, and weighs 50 to 150 g. Having
+no handle, it is held anywhere: its grasp box encloses it.
 """
 
 import colorsys
@@ -8,7 +9,7 @@ import colorsys
 import numpy as np
 from numpy.random import Generator
 
-from unilab.tasks.generators.solids import Item, Part, loft
+from unilab.tasks.generators.solids import Box, Item, Part, loft
 
 _FAMILIES = (("square", 4), ("pentagon", 5), ("hexagon", 6), ("heptagon", 7), ("octagon", 8))
 
@@ -26,4 +27,6 @@ def make_object(index: int, rng: Generator) -> Item:
     density = rng.uniform(0.05, 0.15) / volume
     rgb = colorsys.hsv_to_rgb(rng.uniform(), rng.uniform(0.5, 0.75), rng.uniform(0.8, 0.95))
     prism = Part("prism", solid.moved(-centroid), density, rgb)
-    return Item(family, [prism], rng.uniform(0.7, 1.2))
+    low, high = prism.solid.vertices.min(axis=0), prism.solid.vertices.max(axis=0)
+    grasp = Box(tuple((high + low) / 2), tuple((high - low) / 2))
+    return Item(family, [prism], rng.uniform(0.7, 1.2), grasp)

@@ -48,7 +48,7 @@ class Item:
     family: str
     parts: Sequence[Part]
     friction: float
-    grasp: Box | None = None
+    grasp: Box
 
 
 def polygon(sides: int, width: float, height: float) -> Array:
