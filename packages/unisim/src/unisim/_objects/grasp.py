@@ -56,25 +56,26 @@ def _find_handle(surface: Mesh, axes: Array) -> _Handle:
     vertices = surface.vertices @ axes.T
     start, step = vertices[:, 0].min(), np.ptp(vertices[:, 0]) / _SLICES
     slices, points = _cut(vertices[surface.edges], start + step / 2, step)
-    low, high = np.full((_SLICES, 2), np.inf), np.full((_SLICES, 2), -np.inf)
-    np.minimum.at(low, slices, points[:, 1:])
-    np.maximum.at(high, slices, points[:, 1:])
-    empty = np.isinf(low[:, 0])
-    low[empty] = high[empty] = 0.0
+    low, high = np.full((2, _SLICES), np.inf), np.full((2, _SLICES), -np.inf)
+    for side in range(2):
+        np.minimum.at(low[side], slices, points[:, side + 1])
+        np.maximum.at(high[side], slices, points[:, side + 1])
+    empty = np.isinf(low[0])
+    low[:, empty] = high[:, empty] = 0.0
     widths = high - low
 
     # Row i marks the slices that are like slice i and joined to it by such slices.
-    stray = np.maximum(abs(low - low[:, None]), abs(high - high[:, None]))
-    like = (stray <= _EVEN * widths[:, None]).all(axis=2) & ~empty
+    stray = np.maximum(abs(low[:, None] - low[..., None]), abs(high[:, None] - high[..., None]))
+    like = (stray <= _EVEN * widths[..., None]).all(axis=0) & ~empty
     breaks = np.cumsum(~like, axis=1)
     runs = like & (breaks == breaks.diagonal()[:, None])
-    thin, wide = widths.min(axis=1), widths.max(axis=1)
+    thin, wide = widths.min(axis=0), widths.max(axis=0)
     grip = np.minimum(thin, _FULL_GRIP_M) * (_WIDE_M / np.maximum(wide, _WIDE_M)) ** 2
     scores = runs.sum(axis=1) * step * grip
     run = np.flatnonzero(runs[scores.argmax()]) if scores.any() else np.arange(_SLICES)
 
-    near = np.array([start + run[0] * step, *np.median(low[run], axis=0)])
-    far = np.array([start + (run[-1] + 1) * step, *np.median(high[run], axis=0)])
+    near = np.array([start + run[0] * step, *low[:, run].mean(axis=1)])
+    far = np.array([start + (run[-1] + 1) * step, *high[:, run].mean(axis=1)])
     box = Box((near + far) / 2 @ axes, axes, np.maximum((far - near) / 2, 1e-4))
     inner = (slices > run[0]) & (slices < run[-1]) if len(run) > 3 else slices >= 0
     return _Handle(box, float(scores.max()), points[inner] @ axes)
@@ -82,10 +83,11 @@ def _find_handle(surface: Mesh, axes: Array) -> _Handle:
 
 def _cut(edges: Array, first: float, step: float) -> tuple[Indices, Array]:
     """Where edges, shape (n, 2, 3), cross the planes x = first + i × step: each i and point."""
-    at = (edges[:, :, 0] - first) / step
-    lowest = np.ceil(at.min(axis=1)).astype(np.int64)
-    counts = np.ceil(at.max(axis=1)).astype(np.int64) - lowest
+    begin, end = (edges[:, :, 0].T - first) / step
+    lowest = np.ceil(np.minimum(begin, end)).astype(np.int64)
+    counts = np.ceil(np.maximum(begin, end)).astype(np.int64) - lowest
     edge = np.repeat(np.arange(len(edges)), counts)
     slices = np.arange(len(edge)) + (lowest + counts - counts.cumsum())[edge]
-    share = (slices - at[edge, 0]) / (at[edge, 1] - at[edge, 0])
-    return slices, edges[edge, 0] + share[:, None] * (edges[edge, 1] - edges[edge, 0])
+    share = (slices - begin[edge]) / (end - begin)[edge]
+    origins, spans = edges[:, 0], edges[:, 1] - edges[:, 0]
+    return slices, origins.take(edge, axis=0) + share[:, None] * spans.take(edge, axis=0)

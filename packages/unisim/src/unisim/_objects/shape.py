@@ -49,17 +49,18 @@ class Shape:
     """The geoms of body 1 and of the bodies welded to it. If none collides, all of them count."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
-        data = mujoco.MjData(model)
-        data.qpos[:] = (0, 0, 0, 1, 0, 0, 0)
-        mujoco.mj_kinematics(model, data)
-        self.centre_of_mass: Array = model.body_mass[1:] @ data.xipos[1:] / model.body_mass.sum()
-        self.inertia_axes: Array = data.ximat[1].reshape(3, 3).T.copy()
+        centres = [
+            _pose(model, body, model.body_ipos[body], model.body_iquat[body])
+            for body in range(1, model.nbody)
+        ]
+        self.centre_of_mass: Array = np.average([pos for pos, _ in centres], 0, model.body_mass[1:])
+        self.inertia_axes: Array = centres[0][1].T
         self.round_geoms: list[Primitive] = []
         self._surfaces: list[Mesh] = []
         own = model.geom_bodyid > 0
         colliding = own & (model.geom_contype | model.geom_conaffinity != 0)
         outlines = [
-            self._add_geom(model, data, geom)
+            self._add_geom(model, geom)
             for geom in np.flatnonzero(colliding if colliding.any() else own).tolist()
         ]
         self.points: Array = np.concatenate(outlines)
@@ -79,10 +80,12 @@ class Shape:
             reach = np.maximum(reach, (geom.farthest(directions) * directions).sum(axis=1))
         return np.asarray(reach)
 
-    def _add_geom(self, model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Array:
+    def _add_geom(self, model: mujoco.MjModel, geom: int) -> Array:
         """Keep the geom's surface, and return the corners of its hull."""
         kind = int(model.geom_type[geom])
-        pos, rotation = data.geom_xpos[geom].copy(), data.geom_xmat[geom].reshape(3, 3).copy()
+        pos, rotation = _pose(
+            model, model.geom_bodyid[geom], model.geom_pos[geom], model.geom_quat[geom]
+        )
         if kind in (_SPHERE, _CAPSULE, _ELLIPSOID, _CYLINDER, _BOX):
             primitive = Primitive(kind, model.geom_size[geom].copy(), pos, rotation)
             if kind != _BOX:
@@ -97,6 +100,17 @@ class Shape:
         self._surfaces.append(Mesh(vertices, faces.astype(np.int64)))
         has_hull = model.mesh_graphadr[mesh] >= 0
         return np.asarray(vertices[np.unique(hull_faces(model, mesh))] if has_hull else vertices)
+
+
+def _pose(model: mujoco.MjModel, body: int, pos: Array, quat: Array) -> tuple[Array, Array]:
+    """Position and rotation in body 1 of a pose given in `body`. Far cheaper than an `MjData`."""
+    while body > 1:
+        inner, pos, quat = (pos, quat), np.empty(3), np.empty(4)
+        mujoco.mju_mulPose(pos, quat, model.body_pos[body], model.body_quat[body], *inner)
+        body = model.body_parentid[body]
+    rotation = np.empty(9)
+    mujoco.mju_quat2Mat(rotation, quat)
+    return pos.copy(), rotation.reshape(3, 3)
 
 
 @cache
