@@ -5,8 +5,8 @@
   The site "tcp" lies between the fingertips: z points out of the hand, and the fingers slide along y.
   The motors carry the arm's own weight, within their torque limits.
 
-  Collision bits: 1 is the table, 2 is what lies on it. The arm never touches itself. Its links touch the geoms
-  whose conaffinity has either bit, which MuJoCo's default of 1 does; geoms of the class "trim" touch nothing.
+  The base, links, palm and fingers touch any geom with MuJoCo's default masks, but never each other.
+  Geoms of the class "trim" have mass and touch nothing.
 -->
 <mujoco model="arm">
   <compiler angle="radian"/>
@@ -47,8 +47,8 @@
 
   <worldbody>
     <body name="base" childclass="arm">
-      <geom class="trim" size="0.085 0.01" pos="0 0 0.01" mass="0.8"/>
-      <geom class="trim" size="0.06 0.04" pos="0 0 0.06" mass="1.7" material="shell"/>
+      <geom type="cylinder" size="0.085 0.01" pos="0 0 0.01" mass="0.8" material="motor"/>
+      <geom type="cylinder" size="0.06 0.04" pos="0 0 0.06" mass="1.7"/>
       <body name="shoulder" pos="0 0 0.18" gravcomp="1">
         <joint name="shoulder_pan" class="large" axis="0 0 1" range="-2.9 2.9"/>
         <geom class="trim" size="0.055 0.04" pos="0 0 -0.04" mass="0.8"/>
