@@ -1,0 +1,55 @@
+"""Robot reinforcement learning that needs no GPU simulator.
+
+`make` builds a task's env. The other names are what a term of your own may need. Only what is listed
+here, and the stock terms in `unilab.terms`, is public. Each is loaded on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from unilab.base.errors import ConfigError, DivergenceError, RunError, UnilabError
+    from unilab.base.step import Step
+    from unilab.base.tensors import assign
+    from unilab.managers.action import ActionTerm
+    from unilab.managers.command import CommandTerm
+    from unilab.managers.env import Env
+    from unilab.managers.score import ScoreTerm
+    from unilab.managers.term import Term
+    from unilab.training.building import make
+
+__all__ = [
+    "ActionTerm",
+    "CommandTerm",
+    "ConfigError",
+    "DivergenceError",
+    "Env",
+    "RunError",
+    "ScoreTerm",
+    "Step",
+    "Term",
+    "UnilabError",
+    "assign",
+    "make",
+]
+
+_HOMES = {
+    "ActionTerm": "managers.action",
+    "CommandTerm": "managers.command",
+    "ConfigError": "base.errors",
+    "DivergenceError": "base.errors",
+    "Env": "managers.env",
+    "RunError": "base.errors",
+    "ScoreTerm": "managers.score",
+    "Step": "base.step",
+    "Term": "managers.term",
+    "UnilabError": "base.errors",
+    "assign": "base.tensors",
+    "make": "training.building",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unilab' has no attribute {name!r}")
+    return getattr(import_module(f"unilab.{_HOMES[name]}"), name)

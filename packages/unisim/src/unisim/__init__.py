@@ -1,0 +1,74 @@
+"""A small, engine-neutral contract for batched physics.
+
+Describe a scene as a `ScenePlan`, and `create_backend` returns a `SimBackend` that simulates it.
+Everything here is plain data or an interface: importing this package loads no engine.
+"""
+
+from unisim.backend import BackendInfo, Constant, Frame, Reading, SimBackend
+from unisim.capabilities import DomainRandomizationCapabilities
+from unisim.errors import (
+    OutOfRoomError,
+    PlanError,
+    RenderError,
+    SimError,
+    SourceError,
+    closest,
+)
+from unisim.layout import Actuator, EntityLayout, Joint, Layout, Part, match_names
+from unisim.plan import (
+    ActuatorPlan,
+    EntityPlan,
+    FixedVariantPlan,
+    GroundPlan,
+    MeshOptions,
+    PhysicsOptions,
+    ScenePlan,
+    SensorPlan,
+)
+from unisim.playback import Camera, Marker, Playback
+from unisim.registry import BackendEntry, BackendKind, backends, create_backend, find_backend
+from unisim.reset import ResetPayload, ResetTerm, Write
+from unisim.services import ImportedMesh, bundle_sources, import_meshes
+
+__all__ = [
+    "Actuator",
+    "ActuatorPlan",
+    "BackendEntry",
+    "BackendInfo",
+    "BackendKind",
+    "Camera",
+    "Constant",
+    "DomainRandomizationCapabilities",
+    "EntityLayout",
+    "EntityPlan",
+    "FixedVariantPlan",
+    "Frame",
+    "GroundPlan",
+    "ImportedMesh",
+    "Joint",
+    "Layout",
+    "Marker",
+    "MeshOptions",
+    "OutOfRoomError",
+    "Part",
+    "PhysicsOptions",
+    "PlanError",
+    "Playback",
+    "Reading",
+    "RenderError",
+    "ResetPayload",
+    "ResetTerm",
+    "ScenePlan",
+    "SensorPlan",
+    "SimBackend",
+    "SimError",
+    "SourceError",
+    "Write",
+    "backends",
+    "bundle_sources",
+    "closest",
+    "create_backend",
+    "find_backend",
+    "import_meshes",
+    "match_names",
+]

@@ -12,7 +12,6 @@ import unicodedata
 import uuid
 import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -21,24 +20,13 @@ import numpy as np
 from unisim._objects.bare_mesh import MAX_HULL_VERTICES, Solid, check_positive, read_solid
 from unisim._objects.geometry import Array, Mesh, convex_hull, enclosing_box, tight_axes
 from unisim.errors import SourceError
+from unisim.services import ImportedMesh
 
 CONVEX_FILL = 0.97  # a mesh that fills this much of its hull is left whole
 MAX_PART_VERTICES = 64
 
 _CACHE_VERSION = 1
 _SEARCH = {"mcts_nodes": 10, "mcts_iterations": 40, "mcts_max_depth": 2, "resolution": 1000}
-
-
-@dataclass(frozen=True)
-class ImportedMesh:
-    """`size_m` is longest side first. `cached` says that an earlier decomposition was reused."""
-
-    name: str
-    path: Path
-    parts: int
-    mass_kg: float
-    size_m: tuple[float, float, float]
-    cached: bool
 
 
 def import_meshes(
@@ -52,10 +40,6 @@ def import_meshes(
     seed: int = 0,
     on_imported: Callable[[ImportedMesh], None] | None = None,
 ) -> list[ImportedMesh]:
-    """Write `out/<stem>.xml` for each source, calling `on_imported` after each.
-
-    `threshold` is CoACD's tolerance of concavity: lower gives more parts and a closer fit.
-    """
     check_positive("density", density)
     if not 0.01 <= threshold <= 1:
         raise SourceError(f"the concavity threshold is {threshold:g}; set it between 0.01 and 1")

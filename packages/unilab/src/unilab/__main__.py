@@ -1,0 +1,3 @@
+from unilab.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Config types, and the scene as tensors. Everything else builds on this layer."""

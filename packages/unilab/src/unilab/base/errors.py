@@ -1,0 +1,17 @@
+"""Errors that the user can mend. The command line prints them without a traceback."""
+
+
+class UnilabError(Exception):
+    """Base of the errors whose message names the cause and the fix."""
+
+
+class ConfigError(UnilabError, ValueError):
+    """A task file, an override or a term is wrong."""
+
+
+class RunError(UnilabError, RuntimeError):
+    """A run folder or a checkpoint cannot be used."""
+
+
+class DivergenceError(UnilabError, RuntimeError):
+    """So much has gone NaN that carrying on would waste the run."""

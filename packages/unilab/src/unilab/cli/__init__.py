@@ -1,0 +1,1 @@
+"""The `unilab` command, a module for each verb."""

@@ -1,0 +1,38 @@
+"""The arguments that several verbs take."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+Number = TypeVar("Number", int, float)
+
+
+def add_run(parser: ArgumentParser, or_checkpoint: bool = True) -> None:
+    also = ", or one of its checkpoints" if or_checkpoint else ""
+    parser.add_argument("run", type=Path, metavar="RUN", help=f"a run's folder{also}")
+
+
+def add_overrides(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "overrides", nargs="*", default=[], metavar="key=value", help="any key of the config"
+    )
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def between(low: Number, high: Number) -> Callable[[str], Number]:
+    """An argument type: a number of the bounds' own type, within them."""
+
+    def parse(text: str) -> Number:
+        try:
+            if low <= (value := type(low)(text)) <= high:
+                return value
+        except ValueError:
+            pass
+        kind = "whole number" if isinstance(low, int) else "number"
+        raise ArgumentTypeError(f"{text!r} is not a {kind} from {low} to {high}")
+
+    return parse

@@ -1,0 +1,101 @@
+"""Parses the command line, runs a verb, and turns a user's mistake into a few lines and exit code 2.
+
+Results go to standard output; progress and warnings to standard error. A verb imports what it needs
+only when it runs, so that help is instant.
+"""
+
+import argparse
+import logging
+import os
+import shlex
+import sys
+import time
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from unilab.base.errors import DivergenceError, UnilabError
+from unilab.cli import bench, evaluate, listing, play, resume, tools, train
+from unilab.training.stopping import Stopped
+
+_VERBS = {
+    "train": train,
+    "resume": resume,
+    "eval": evaluate,
+    "play": play,
+    "bench": bench,
+    "list": listing,
+    "tools": tools,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    started = time.monotonic()
+    # Before torch loads: its idle threads should soon sleep, not spin on cores that others need.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    parser = _parser()
+    args, rest = parser.parse_known_args(argv)
+    if args.verb is None:
+        parser.print_help()
+        return 2
+    # argparse stops gathering overrides at the first option; take those that follow it too.
+    if rest and (not hasattr(args, "overrides") or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    args.overrides, args.started = [*vars(args).get("overrides", []), *rest], started
+
+    log, handler = logging.getLogger("unilab"), _Reporter()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        _VERBS[args.verb].run(args)
+    except Stopped as stop:
+        log.info(f"Training {stop}. Continue with: unilab resume {shlex.quote(str(stop.run))}")
+        return 128 + stop.signal_number
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        from unisim import SimError
+
+        if not isinstance(error, UnilabError | SimError | OSError):
+            raise
+        log.error(str(error))
+        return 1 if isinstance(error, DivergenceError) else 2
+    finally:
+        log.removeHandler(handler)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="unilab", description="Robot reinforcement learning that needs no GPU simulator."
+    )
+    parser.add_argument("--version", action="version", version=f"unilab {version('unilab')}")
+    verbs = parser.add_subparsers(dest="verb", metavar="VERB")
+    for name, module in _VERBS.items():
+        text = module.__doc__ or ""
+        verb = verbs.add_parser(
+            name,
+            help=text.partition("\n")[0],
+            description=text,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(verb)
+    return parser
+
+
+class _Reporter(logging.Handler):
+    """Says each thing once, above any progress bar."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        label = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        if (line := label + record.getMessage()) not in self._said:
+            self._said.add(line)
+            tqdm.write(line, file=sys.stderr)

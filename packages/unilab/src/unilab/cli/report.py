@@ -1,0 +1,57 @@
+"""Results as text for people."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+_NOT_SCORES = ("episodes", "backend", "executor", "seed", "env_steps", "families", "variants")
+_MAX_ROWS = 12
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def scores_text(result: Mapping[str, Any]) -> str:
+    scores = [(k, v) for k, v in result.items() if k not in _NOT_SCORES and (k != "diverged" or v)]
+    parts = [
+        f"{result['episodes']} episodes on {result['backend']} ({result['executor']} executor), "
+        f"seed {result['seed']}:",
+        table(scores),
+    ]
+    if "variants" in result:
+        families, variants = result["families"], result["variants"]
+        if len(families) < len(variants) and len(families) <= _MAX_ROWS:
+            parts += ["By family:", _groups(families, list(families))]
+        lowest = sorted(variants, key=lambda name: variants[name]["mean_return"])
+        if len(variants) <= _MAX_ROWS:
+            parts += ["By variant:", _groups(variants, list(variants))]
+        else:
+            heading = f"The lowest returns of {len(variants)} variants (--json has them all):"
+            parts += [heading, _groups(variants, lowest[:5])]
+    return "\n".join(parts)
+
+
+def summary_text(run: Path, summary: Mapping[str, Any]) -> str:
+    shown = run.relative_to(Path.cwd()) if run.is_relative_to(Path.cwd()) else run
+    return "\n".join(
+        [
+            f"Trained for {summary['env_steps']:,} env steps at {summary['steps_per_s']:,.0f} a "
+            f"second; this command took {summary['wall_s']:.0f} s.",
+            scores_text(summary["eval"]),
+            f"Watch it: unilab play {shlex.quote(str(shown))} --video policy.mp4",
+        ]
+    )
+
+
+def _groups(groups: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> str:
+    return table([("", *groups[names[0]]), *((name, *groups[name].values()) for name in names)])
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}"
+    return str(value)

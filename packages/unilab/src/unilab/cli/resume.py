@@ -1,0 +1,26 @@
+"""Continue a run from its last checkpoint.
+
+With its step budget already spent, it only evaluates and sums up.
+
+examples:
+  unilab resume runs/my_run
+  unilab resume runs/my_run training.max_env_steps=5e6
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from unilab.cli.arguments import add_overrides, add_run
+from unilab.cli.report import summary_text
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_run(parser, or_checkpoint=False)
+    add_overrides(parser)
+
+
+def run(args: Namespace) -> None:
+    from unilab.training.run_folder import RunFolder
+    from unilab.training.runner import resume
+
+    folder = RunFolder.open(args.run)
+    print(summary_text(folder.path, resume(folder, args.overrides, args.started)))

@@ -1,0 +1,107 @@
+description: A Unitree Go2 trots at a commanded velocity.
+
+env:
+  num_envs: 512
+  episode_length_s: 20
+  substeps: 4
+  physics: {timestep_s: 0.005, integrator: implicitfast, cone: pyramidal, impratio: 1}
+
+  scene:
+    ground: {}
+    entities:
+      robot:
+        source: "builtin:go2"
+        pos: [0, 0, 0.34]
+        joint_pos: {".*_hip_joint": 0, ".*_thigh_joint": 0.8, ".*_calf_joint": -1.5}
+        actuators:
+          legs: {joints: ".*", stiffness: 35, damping: 0.5}
+    sensors:
+      feet: {kind: clearance, geoms: [FL, FR, RL, RR]}
+
+  actions:
+    joint_position: {params: {scale: 0.3}}
+
+  commands:
+    velocity:
+      func: uniform_velocity
+      resample_s: [4, 8]
+      params: {forward: [-1, 1], sideways: [-0.5, 0.5], yaw: [-1, 1]}
+    gait: {func: gait_clock, params: {frequency_hz: 2}}
+
+  observations:
+    actor: # only what the real robot can measure
+      terms:
+        base_ang_vel: {noise: 0.2}
+        projected_gravity: {noise: 0.05}
+        joint_pos_rel: {noise: 0.01}
+        joint_vel: {noise: 1.5}
+        last_action: {}
+        velocity: {func: generated_commands, params: {command: velocity}}
+        gait: {func: generated_commands, params: {command: gait}}
+    critic:
+      extends: actor
+      terms:
+        base_lin_vel: {}
+        base_height: {}
+        feet: {func: sensor, params: {name: feet}}
+
+  min_reward: 0 # so that falling never pays
+  rewards:
+    track_linear_velocity: {weight: 1.5, params: {std: 0.39}}
+    track_angular_velocity: {weight: 0.75, params: {std: 0.39}}
+    feet_gait: {weight: 1.2, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
+    vertical_speed_l2: {weight: -1}
+    roll_pitch_rate_l2: {weight: -0.03}
+    flat_orientation_l2: {weight: -2}
+    action_rate_l2: {weight: -0.02}
+    joint_deviation_l2: {weight: -0.1}
+
+  terminations:
+    bad_orientation: {params: {limit_deg: 60}}
+    root_height_below: {params: {height: 0.15}}
+
+  events:
+    reset_root_state_uniform: {mode: reset, params: {yaw: [-3.14, 3.14]}}
+    reset_joints_by_offset: {mode: reset, params: {position: [-0.1, 0.1]}}
+    randomize_mass: {mode: reset, params: {mass: {scale: [0.85, 1.15]}}}
+    randomize_friction:
+      mode: reset
+      params: {geoms: [FL, FR, RL, RR], friction: {set: [0.4, 1.2], shared: true}}
+    randomize_pd_gains:
+      mode: reset
+      params: {stiffness: {scale: [0.9, 1.1]}, damping: {scale: [0.8, 1.2]}}
+    push:
+      func: push_by_setting_velocity
+      mode: interval
+      interval_s: [3, 6]
+      params: {x: [-0.5, 0.5], y: [-0.5, 0.5]}
+
+eval:
+  episodes: 256
+  env: # stated in full, so that an easier training does not make an easier test
+    episode_length_s: 20
+    commands:
+      velocity:
+        params: {forward: [-1, 1], sideways: [-0.5, 0.5], yaw: [-1, 1], standing: 0}
+    events: {push: null}
+  scores:
+    velocity_error: {}
+    yaw_rate_error: {}
+    fall_rate: {params: {height: 0.15, limit_deg: 60}}
+    foot_lift: {params: {sensor: feet}}
+
+training: {max_env_steps: 3000000}
+
+tuning:
+  ppo:
+    algo:
+      actor_hidden: [64, 64]
+      critic_hidden: [128, 64]
+      initial_std: 0.5
+      horizon: 12
+      epochs: 3
+      gamma: 0.96
+      lam: 0.85
+      target_kl: 0.03
+
+camera: {follow: robot, target: [0, 0, 0.25], distance: 1.5, elevation_deg: -15}

@@ -1,0 +1,250 @@
+"""The env: a task's managers around one backend.
+
+Guarantees:
+
+- An episode that ends is reset within the same step, by the same path as `reset`. The first
+  observation after it shows the new episode: poses, sensors, commands and history.
+- A step makes one backend step and at most one commit. A reset leaves every other env as it was.
+- An env whose action, physics, reward or observation is not finite is reset, marked invalid and
+  counted. Too many of them raise `DivergenceError`.
+- On the CPU, a seed fixes every result bit for bit, whatever the number of physics threads.
+"""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from unilab.base.bridge import Bridge
+from unilab.base.env_config import EnvCfg
+from unilab.base.errors import ConfigError
+from unilab.base.step import Observations, Step
+from unilab.base.tensors import assign, may_have
+from unilab.base.threads import one_torch_thread
+from unilab.envs.divergence import PHYSICS, DivergenceMonitor
+from unilab.envs.plan import make_plan
+from unilab.envs.statistics import Statistics
+from unilab.envs.term_lookup import EnvTerms, find_env_terms
+from unilab.managers.action import ActionManager
+from unilab.managers.command import CommandManager
+from unilab.managers.curriculum import CurriculumManager
+from unilab.managers.env import Env
+from unilab.managers.event import EventManager
+from unilab.managers.observation import ObservationManager
+from unilab.managers.reward import RewardManager
+from unilab.managers.term import blaming
+from unilab.managers.termination import TerminationManager
+from unisim import Reading, ScenePlan, SimBackend, create_backend
+
+_log = logging.getLogger("unilab")
+_HUGE = 1e12  # beyond this, a sum of squares no longer fits in float32
+
+
+@one_torch_thread()
+def build_env(
+    cfg: EnvCfg,
+    backend_name: str = "mujoco",
+    options: Mapping[str, Any] | None = None,
+    seed: int = 0,
+) -> "ManagerBasedRlEnv":
+    """Check the terms, build the backend, and return the env, reset. A failure leaves nothing open."""
+    terms = find_env_terms(cfg)
+    plan = make_plan(cfg)
+    backend = create_backend(backend_name, plan, options)
+    try:
+        if plan.variants is not None and not backend.capabilities.supports_fixed_variants:
+            raise ConfigError(
+                f"env.fixed_model_variants is set, but the {backend_name} backend does not declare "
+                "supports_fixed_variants; choose a backend that does, or remove the catalog"
+            )
+        for note in backend.info.notes:
+            _log.warning(note)
+        return ManagerBasedRlEnv(cfg, terms, plan, backend, seed)
+    except BaseException:
+        backend.close()
+        raise
+
+
+class ManagerBasedRlEnv(Env):
+    """Made by `unilab.make`. It starts reset, so `observations` can be acted on at once."""
+
+    def __init__(
+        self, cfg: EnvCfg, terms: EnvTerms, plan: ScenePlan, backend: SimBackend, seed: int
+    ) -> None:
+        super().__init__(cfg, Bridge(backend, cfg.num_envs, torch.device("cpu")), seed)
+        self.plan = plan
+        self.backend = backend
+        self.variant_of_env: list[str] | None = None
+        if plan.variants is not None:
+            self.variant_of_env = [plan.variants.names[i] for i in plan.variants.assignment]
+        self.commands = CommandManager(self, terms.commands)
+        self.actions = ActionManager(self, terms.actions)
+        self.events = EventManager(self, terms.events)
+        self.terminations = TerminationManager(self, terms.terminations)
+        self.rewards = RewardManager(self, terms.rewards)
+        self.curriculum = CurriculumManager(self, terms.curriculum)
+        self.observer = ObservationManager(self, terms.observations)
+        self.action_dim = self.actions.dim
+        self.observation_dims = self.observer.dims
+        self._statistics = Statistics(self)
+        self._divergence = DivergenceMonitor(self, self.variant_of_env)
+        self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
+
+        self.curriculum.at_startup(self._everyone)
+        self.observer.advance()  # draws the noise of the first observation
+        self.transaction.restart(self._everyone)
+        self.events.at_startup(self._everyone)
+        self.transaction.keep_as_start()
+        with blaming("the first reset"):
+            self.reset()
+
+    @property
+    def observations(self) -> Observations:
+        """A copy of the present observations."""
+        return self.observer.read()
+
+    @torch.no_grad()
+    def reset(self, mask: Tensor | None = None) -> Observations:
+        """Start new episodes where `mask` (num_envs,) is true, or everywhere."""
+        if mask is not None and (mask.dtype != torch.bool or mask.shape != (self.num_envs,)):
+            raise ValueError(f"the mask must be a bool tensor of shape ({self.num_envs},)")
+        self._restart(self._everyone if mask is None else mask.to(self.device))
+        return self.observations
+
+    @torch.no_grad()
+    @one_torch_thread()
+    def step(self, action: Tensor, watcher: Callable[[], None] | None = None) -> Step:
+        """Apply `action` (num_envs, action_dim). `watcher` sees the result before any reset."""
+        if action.shape != (self.num_envs, self.action_dim):
+            raise ValueError(
+                f"the action must have shape {(self.num_envs, self.action_dim)}, "
+                f"not {tuple(action.shape)}"
+            )
+        self.bridge.step(self.actions.apply(action))
+        self.transaction.forget_staged()
+        self.episode_step += 1
+        self.total_steps += self.num_envs
+        self.terminations.compute()
+        reward = self.rewards.compute()
+        if watcher is not None:
+            watcher()
+        self.commands.advance()
+        self.observer.advance()
+        final = observations = self.observations
+
+        diverged = self._find_diverged(reward, final)
+        terminated = self.terminations.terminated & ~diverged
+        truncated = self.terminations.truncated | diverged
+        ended = terminated | truncated
+        self._statistics.add_step(reward)
+        self.curriculum.advance(ended)
+        self.events.at_intervals()
+        if may_have(ended):
+            self._statistics.add_episodes(ended)
+            self._restart(ended)
+            observations = self.observations
+        elif self.transaction.pending:
+            self.observer.refresh(self.transaction.commit(), ended)
+            observations = self.observations
+        if may_have(diverged):
+            for group, values in final.items():
+                assign(values, diverged, observations[group])
+        self._divergence.tick()
+        return Step(observations, final, reward, terminated, truncated, ~diverged)
+
+    def stagger_episodes(self) -> None:
+        """Cut the present episodes short at random, so that the envs do not all end together."""
+        self.episode_step.copy_((self.rand() * self.max_episode_steps).long())
+
+    def pop_log(self) -> dict[str, float]:
+        """Statistics since the last call."""
+        levels = {f"curriculum/{name}": float(v) for name, v in self.curriculum.levels.items()}
+        return {**self._statistics.pop(), **levels, "env/diverged": float(self._divergence.total)}
+
+    def state_dict(self) -> dict[str, Any]:
+        """Everything needed to carry on from this step, as tensors and strings."""
+        return {
+            "tensors": self.state.state_dict(),
+            "rng": self.rng.get_state(),
+            "world": self._world,
+            "physics": {name: torch.from_numpy(a) for name, a in self.backend.snapshot().items()},
+        }
+
+    @torch.no_grad()
+    def load_state_dict(self, saved: Mapping[str, Any], same_task: bool = True) -> bool:
+        """Carry on from a `state_dict`, and say whether its episodes could be continued.
+
+        In a changed task, or on another backend, only curricula and counters carry over.
+        """
+        whole = self.state.load_state_dict(saved["tensors"])
+        if saved["rng"].shape == self.rng.get_state().shape:  # it differs between kinds of device
+            self.rng.set_state(saved["rng"])
+        if not (whole and same_task and saved["world"] == self._world):
+            self.curriculum.at_startup(self._everyone)
+            self.transaction.restart(self._everyone)
+            self.events.at_startup(self._everyone)
+            self.transaction.rewrite_layers()
+            self.reset()
+            return False
+        self.transaction.rewrite_layers()
+        self.transaction.commit()
+        self.bridge.restore({name: tensor.numpy() for name, tensor in saved["physics"].items()})
+        return True
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def _world(self) -> str:
+        info, layout = self.backend.info, self.backend.layout
+        return f"{info.name} {info.executor} {self.num_envs} {layout.nq} {layout.nv} {layout.nu}"
+
+    def _restart(self, mask: Tensor) -> None:
+        """The one reset path. Whatever interval events have staged goes in the same commit."""
+        assign(self.episode_step, mask, 0)
+        self.transaction.restart(mask)
+        self.events.at_reset(mask)
+        self.commands.resample(mask)
+        changed = self.transaction.commit()
+        for part in (
+            self.commands,
+            self.actions,
+            self.events,
+            self.terminations,
+            self.rewards,
+            self.curriculum,
+            self.observer,
+            self._statistics,
+        ):
+            part.reset(mask)
+        self.observer.refresh(changed, mask)
+
+    def _find_diverged(self, reward: Tensor, observations: Observations) -> Tensor:
+        """The envs whose sample is unusable. Their reward is zeroed, and their cause recorded."""
+        physics = self.bridge.read(Reading.DIVERGED) > 0
+        total = reward + self.actions.current.sum(1)
+        for values in observations.values():
+            total += values.sum(1)
+        diverged = physics | _is_wild(total)
+        if may_have(diverged):
+            causes = {"the action": _is_wild(self.actions.current.sum(1)), PHYSICS: physics}
+            for spec, rate in zip(self.rewards.specs.values(), self.rewards.rates, strict=True):
+                causes[spec.key] = _is_wild(rate)
+            for key, values in self.observer.compute_terms().items():
+                causes[key] = _is_wild(values.sum(1))
+            self._divergence.record(diverged, causes)
+            assign(reward, diverged, 0.0)
+            assign(self.rewards.rates.T, diverged, 0.0)
+        return diverged
+
+
+def _is_wild(values: Tensor) -> Tensor:
+    return ~(values.abs() < _HUGE)

@@ -1,0 +1,60 @@
+"""From a task's config straight to unisim's plan."""
+
+import logging
+
+from unilab.base.env_config import EnvCfg, enabled
+from unilab.base.errors import ConfigError
+from unilab.base.variants import assign_variants
+from unisim import (
+    ActuatorPlan,
+    EntityPlan,
+    FixedVariantPlan,
+    GroundPlan,
+    MeshOptions,
+    PhysicsOptions,
+    ScenePlan,
+    SensorPlan,
+)
+
+_log = logging.getLogger("unilab")
+
+
+def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
+    scene, catalog, variants = cfg.scene, cfg.fixed_model_variants, None
+    num_envs_in_all = cfg.num_envs * world_size
+    if catalog is not None:
+        if catalog.variants is None:
+            raise ConfigError("the catalog's glob or generated set has not been listed yet")
+        variants = FixedVariantPlan(
+            entity=catalog.entity,
+            names=catalog.names,
+            sources=tuple(variant.source_model_file for variant in catalog.variants),
+            assignment=assign_variants(catalog, cfg.num_envs, rank, world_size),
+            mesh=MeshOptions(**dict(catalog.mesh)),
+        )
+        if (
+            unused := len(catalog.names) - num_envs_in_all
+        ) > 0 and not catalog.explicit_variant_names:
+            _log.warning(
+                f"{unused} of the {len(catalog.names)} variants are unused, from "
+                f"{catalog.names[num_envs_in_all]!r} on; raise env.num_envs to use them all"
+            )
+    entities = tuple(
+        EntityPlan(
+            name,
+            entity.source,
+            entity.pos,
+            entity.quat,
+            tuple(ActuatorPlan(**dict(group)) for group in enabled(entity.actuators).values()),
+        )
+        for name, entity in enabled(scene.entities).items()
+    )
+    return ScenePlan(
+        num_envs=cfg.num_envs,
+        entities=entities,
+        substeps=cfg.substeps,
+        physics=PhysicsOptions(**dict(cfg.physics)),
+        ground=GroundPlan(scene.ground.friction) if scene.ground else None,
+        sensors=tuple(SensorPlan(name, **dict(s)) for name, s in enabled(scene.sensors).items()),
+        variants=variants,
+    )

@@ -1,0 +1,76 @@
+"""The env as terms see it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from unilab.base.bridge import Bridge
+from unilab.base.env_config import EnvCfg
+from unilab.base.reset_state import ResetTransaction
+from unilab.base.scene import Scene
+from unilab.base.state import StateStore
+from unilab.base.tensors import constant
+
+if TYPE_CHECKING:
+    from unilab.managers.action import ActionManager
+    from unilab.managers.command import CommandManager
+    from unilab.managers.reward import RewardManager
+    from unilab.managers.termination import TerminationManager
+
+
+class Env:
+    """The first argument of every term.
+
+    Attributes:
+        scene: the entities and sensors, as `env.scene["robot"].joint_pos`.
+        commands: the command terms, as `env.commands["velocity"].value`.
+        actions: `actions.current` and `actions.previous`, as the policy gave them.
+        step_dt: seconds per step.
+        episode_step: steps since each env's episode began, (num_envs,).
+        total_steps: steps of all envs on all ranks since the run began, a 0-dimensional tensor.
+        rng: the source of all randomness, so that a seed fixes the run.
+    """
+
+    actions: ActionManager
+    commands: CommandManager
+    rewards: RewardManager
+    terminations: TerminationManager
+
+    def __init__(self, cfg: EnvCfg, bridge: Bridge, seed: int) -> None:
+        self.cfg = cfg
+        self.num_envs = cfg.num_envs
+        self.device = bridge.device
+        self.step_dt = bridge.backend.layout.timestep_s * cfg.substeps
+        self.max_episode_steps = max(1, round(cfg.episode_length_s / self.step_dt))
+        self.rng = torch.Generator(self.device).manual_seed(seed)
+        self.bridge = bridge
+        self.state = StateStore()
+        self.transaction = ResetTransaction(bridge, self.state)
+        self.scene = Scene(cfg.scene, bridge, self.transaction, self.state)
+        self.episode_step = self.buffer("episode_step", dtype=torch.int64)
+        self.total_steps = self.keep("total_steps", torch.zeros((), dtype=torch.int64))
+
+    def buffer(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        """Zeros of shape (num_envs, *shape) that checkpoints keep. Change them in place only."""
+        return self.keep(name, torch.zeros(self.num_envs, *shape, dtype=dtype))
+
+    def keep(self, name: str, tensor: Tensor) -> Tensor:
+        """Put `tensor` on the env's device and in its checkpoints. Change it in place only."""
+        return self.state.keep(name, tensor.to(self.device))
+
+    def rand(self, *shape: int) -> Tensor:
+        """Uniform draws from [0, 1), of shape (num_envs, *shape)."""
+        return torch.rand(self.num_envs, *shape, generator=self.rng, device=self.device)
+
+    def randn(self, *shape: int) -> Tensor:
+        """Standard normal draws, of shape (num_envs, *shape)."""
+        return torch.randn(self.num_envs, *shape, generator=self.rng, device=self.device)
+
+    def uniform(self, *ranges: tuple[float, float]) -> Tensor:
+        """One draw from each (low, high), of shape (num_envs, len(ranges))."""
+        lows, highs = zip(*ranges, strict=True)
+        low, high = constant(lows, self.device), constant(highs, self.device)
+        return torch.lerp(low, high, self.rand(len(ranges)))

@@ -1,0 +1,123 @@
+"""Builds each group's observation: its terms side by side, with noise, scale and history.
+
+Noise is drawn and history advances once a step, in `advance`. Reading changes nothing. A term may be
+called twice in a step, before and after a reset, so it must not change any state itself.
+"""
+
+from collections.abc import Callable, Mapping
+from math import inf
+
+import torch
+from torch import Tensor
+
+from unilab.base.env_config import ObservationCfg
+from unilab.base.errors import ConfigError
+from unilab.base.step import Observations
+from unilab.base.tensors import assign
+from unilab.managers.env import Env
+from unilab.managers.term import Manager, TermSpec, blaming
+
+GroupSpecs = Mapping[str, TermSpec[ObservationCfg]]
+
+
+class ObservationManager(Manager[ObservationCfg]):
+    """A term that several groups share has one key, and is computed once."""
+
+    def __init__(self, env: Env, groups: Mapping[str, GroupSpecs]) -> None:
+        super().__init__(env, {spec.key: spec for g in groups.values() for spec in g.values()})
+        sizes = {key: self._check(key) for key in self.terms}
+        self.term_sizes = {
+            group: {name: sizes[spec.key] for name, spec in specs.items()}
+            for group, specs in groups.items()
+        }
+        self._groups = {name: _Group(env, name, specs, sizes) for name, specs in groups.items()}
+        self.dims = {name: group.read().shape[1] for name, group in self._groups.items()}
+
+    def read(self) -> Observations:
+        return {name: group.read() for name, group in self._groups.items()}
+
+    def advance(self) -> None:
+        values = self.compute_terms()
+        for group in self._groups.values():
+            group.advance(values)
+
+    def refresh(self, changed: Tensor, restarted: Tensor) -> None:
+        """Look again at the envs that a commit changed. A restarted env forgets its history."""
+        values = self.compute_terms()
+        for group in self._groups.values():
+            group.refresh(values, changed, restarted)
+
+    def compute_terms(self) -> dict[str, Tensor]:
+        values = {key: term(self.env) for key, term in self.terms.items()}
+        return {key: v if v.ndim == 2 else v.reshape(len(v), -1) for key, v in values.items()}
+
+    def _check(self, key: str) -> int:
+        with blaming(key):
+            value = self.terms[key](self.env)
+            if not isinstance(value, Tensor) or value.shape[:1] != (self.env.num_envs,):
+                found = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
+                raise ConfigError(f"it must return a tensor of shape (num_envs, size), not {found}")
+            if not value.numel():
+                raise ConfigError("it has nothing to observe in this scene; remove it")
+        return value.numel() // self.env.num_envs
+
+
+class _Group:
+    def __init__(self, env: Env, name: str, specs: GroupSpecs, sizes: Mapping[str, int]) -> None:
+        self._env = env
+        self._keys = [spec.key for spec in specs.values()]
+        columns = [spec.cfg for spec in specs.values() for _ in range(sizes[spec.key])]
+
+        def per_column(setting: Callable[[ObservationCfg], float], idle: float) -> Tensor | None:
+            values = [setting(cfg) for cfg in columns]
+            return None if set(values) == {idle} else torch.tensor(values, device=env.device)
+
+        self._half_width = per_column(lambda cfg: cfg.noise, 0.0)
+        self._std = per_column(lambda cfg: cfg.noise_std, 0.0)
+        self._low = per_column(lambda cfg: cfg.clip[0] if cfg.clip else -inf, -inf)
+        self._high = per_column(lambda cfg: cfg.clip[1] if cfg.clip else inf, inf)
+        self._scale = per_column(lambda cfg: cfg.scale, 1.0)
+        noisy = self._half_width is not None or self._std is not None
+        self._noise = env.buffer(f"{name}.noise", len(columns)) if noisy else None
+
+        self._depth = max(cfg.history for cfg in columns)
+        self._history = env.buffer(f"{name}.history", self._depth, len(columns))
+        order, start = [], 0
+        for spec in specs.values():
+            for slot in range(self._depth - spec.cfg.history, self._depth):
+                first = slot * len(columns) + start
+                order += range(first, first + sizes[spec.key])
+            start += sizes[spec.key]
+        self._order = torch.tensor(order, device=env.device)
+
+    def read(self) -> Tensor:
+        rows = self._history.flatten(1)
+        return rows.clone() if self._depth == 1 else rows[:, self._order]
+
+    def advance(self, values: Mapping[str, Tensor]) -> None:
+        if self._noise is not None:
+            size = self._noise.shape[1]
+            self._noise.zero_()
+            if self._half_width is not None:
+                self._noise.addcmul_(self._env.rand(size).mul_(2).sub_(1), self._half_width)
+            if self._std is not None:
+                self._noise.addcmul_(self._env.randn(size), self._std)
+        if self._depth > 1:
+            self._history.copy_(self._history.roll(-1, dims=1))
+        self._history[:, -1] = self._observe(values)
+
+    def refresh(self, values: Mapping[str, Tensor], changed: Tensor, restarted: Tensor) -> None:
+        newest = self._observe(values)
+        assign(self._history[:, -1], changed, newest)
+        if self._depth > 1:
+            assign(self._history, restarted, newest[:, None])
+
+    def _observe(self, values: Mapping[str, Tensor]) -> Tensor:
+        row = torch.cat([values[key] for key in self._keys], dim=1).float()
+        if self._noise is not None:
+            row += self._noise
+        if self._low is not None:
+            row.clamp_(self._low, self._high)
+        if self._scale is not None:
+            row *= self._scale
+        return row

@@ -1,0 +1,89 @@
+"""What a term is, and how a manager holds one.
+
+A term is a plain function of the env and its parameters. One that keeps state is a subclass of
+`Term`: it is made with the env and its parameters, and then called without the parameters.
+"""
+
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from unilab.base.env_config import TermCfg
+from unilab.base.errors import ConfigError
+from unilab.managers.env import Env
+from unisim import SimError
+
+C = TypeVar("C", bound=TermCfg, covariant=True)
+
+
+class Term:
+    """Keep per-env state in `env.buffer(...)`, so that checkpoints have it."""
+
+    def reset(self, mask: Tensor) -> None:
+        """Called once the envs in `mask` stand at the start of a new episode."""
+
+
+@dataclass(frozen=True)
+class TermSpec(Generic[C]):
+    """A term of the config, found and checked. `key` is its place there, as "env.rewards.alive"."""
+
+    key: str
+    cfg: C
+    func: Callable[..., Any]
+    params: Mapping[str, Any]
+
+    def build(self, env: Env) -> Any:
+        """A class's instance, or a function with its parameters filled in."""
+        if not isinstance(self.func, type):
+            return partial(self.func, **self.params)
+        with blaming(self.key), env.state.owned_by(self.key):
+            return self.func(env, **self.params)
+
+
+class Manager(Generic[C]):
+    def __init__(self, env: Env, specs: Mapping[str, TermSpec[C]]) -> None:
+        self.env = env
+        self.specs = specs
+        self.terms = {name: spec.build(env) for name, spec in specs.items()}
+        self._stateful = [term for term in self.terms.values() if isinstance(term, Term)]
+
+    def reset(self, mask: Tensor) -> None:
+        for term in self._stateful:
+            term.reset(mask)
+
+    def check_one_value_per_env(self, flags: bool) -> None:
+        """Call each term once, so that a wrong name or shape is found before the first step."""
+        for name, term in self.terms.items():
+            with blaming(self.specs[name].key):
+                value = term(self.env)
+                wanted = f"a {'bool ' if flags else ''}tensor of shape (num_envs,)"
+                if not isinstance(value, Tensor):
+                    raise ConfigError(f"it must return {wanted}, not {type(value).__name__}")
+                if value.shape != (self.env.num_envs,) or (flags and value.dtype != torch.bool):
+                    raise ConfigError(
+                        f"it must return {wanted}, not {value.dtype} of shape {tuple(value.shape)}"
+                    )
+
+
+@contextmanager
+def blaming(key: str) -> Iterator[None]:
+    """While building, turn whatever a term raises into a short error that names it."""
+    try:
+        yield
+    except (ConfigError, SimError) as error:
+        raise ConfigError(f"{key}: {error}") from error
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        libraries = (str(Path(__file__).parents[1]), str(Path(torch.__file__).parent), "<")
+        theirs = [frame for frame in frames if not frame.filename.startswith(libraries)]
+        frame = (theirs or frames)[-1]
+        raise ConfigError(
+            f"{key} raised {type(error).__name__}: {error}\n  at {frame.filename}:{frame.lineno}"
+        ) from error

@@ -1,0 +1,1 @@
+"""Learners. They see an env only through `rl.env.VecEnv`."""

@@ -1,0 +1,1 @@
+"""What belongs to the built-in tasks: their robots, their tools and their own terms."""

@@ -1,0 +1,162 @@
+"""Action terms. Each drives the actuators of the matching joints, in the order of `joints`."""
+
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from unilab.base.entity import Entity
+from unilab.base.errors import ConfigError
+from unilab.base.rotations import rotate
+from unilab.base.schema import ALL, Names, Positive, Vec3
+from unilab.base.tensors import as_index, assign, constant
+from unilab.managers.action import ActionTerm
+from unilab.managers.env import Env
+from unisim import Actuator, Constant
+
+
+def _drive(robot: Entity, joints: Names, kind: str) -> tuple[list[Actuator], list[int]]:
+    """The joints' actuators, which must be of `kind`, and the joints' places in the entity."""
+    actuators = robot.actuators_of(joints)
+    for actuator in actuators:
+        if actuator.kind != kind:
+            raise ConfigError(
+                f"joint {actuator.joint!r} has a {actuator.kind} actuator, and this action needs "
+                f"kind: {kind}; declare one under env.scene.entities.{robot.name}.actuators"
+            )
+    return actuators, [robot.joint_names.index(actuator.joint) for actuator in actuators]
+
+
+class JointPosition(ActionTerm):
+    """Target = centre + scale * action, where the centre is the default pose unless `centre` is set.
+
+    `clip` bounds the action, and `within_limits` the target. With `smoothing` s, the target keeps the
+    share s of its last value. With `shared`, one number moves all the joints, as in a gripper.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        entity: str = "robot",
+        joints: Names = ALL,
+        scale: float = 1.0,
+        centre: dict[str, float] | None = None,
+        clip: Positive | None = None,
+        within_limits: bool = False,
+        smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0,
+        shared: bool = False,
+    ) -> None:
+        self._robot = robot = env.scene[entity]
+        self.actuators, places = _drive(robot, joints, "position")
+        self.dim = 1 if shared else len(places)
+        self.joint_ids = as_index(places, env.device)
+        pose = robot.default_joint_pos.clone()
+        for pattern, value in (centre or {}).items():
+            pose[:, robot.ids("joint", [pattern])] = value
+        self._centre = pose[:, self.joint_ids].contiguous()
+        self._limits = robot.joint_limits[:, self.joint_ids].unbind(-1) if within_limits else None
+        self._scale, self._clip, self._smoothing = scale, clip, smoothing
+        self.target = env.buffer("target", len(places))
+
+    def __call__(self, env: Env, action: Tensor) -> Tensor:
+        if self._clip is not None:
+            action = action.clamp(-self._clip, self._clip)
+        wanted = torch.add(self._centre, action, alpha=self._scale)
+        if self._limits is not None:
+            wanted.clamp_(*self._limits)
+        self.target.copy_(wanted.lerp_(self.target, self._smoothing) if self._smoothing else wanted)
+        # A servo closes its loop on the encoder's reading, which is off by the bias.
+        return self.target - self._robot.encoder_bias[:, self.joint_ids]
+
+    def reset(self, mask: Tensor) -> None:
+        measured = self._robot.joint_pos + self._robot.encoder_bias
+        assign(self.target, mask, measured[:, self.joint_ids])
+
+
+class JointTorque(ActionTerm):
+    """Joint torque (or force, on a slide) = scale * action. `clip` bounds the action."""
+
+    def __init__(
+        self,
+        env: Env,
+        entity: str = "robot",
+        joints: Names = ALL,
+        scale: float = 1.0,
+        clip: Positive | None = None,
+    ) -> None:
+        self.actuators, places = _drive(env.scene[entity], joints, "torque")
+        self.dim = len(places)
+        columns = as_index([actuator.column for actuator in self.actuators], env.device)
+        self._gain = scale / env.bridge.table(Constant.ACTUATOR_GEAR)[:, columns]
+        self._clip = clip
+
+    def __call__(self, env: Env, action: Tensor) -> Tensor:
+        return self._gain * (
+            action if self._clip is None else action.clamp(-self._clip, self._clip)
+        )
+
+
+class DifferentialIk(ActionTerm):
+    """Moves `site` by a step from where it is: dq = J'(JJ' + damping² I)⁻¹ step, once a step.
+
+    The action, clipped to ±1, is a translation and a rotation in the site's own frame or the world's.
+    With `keep_z_along`, the site's z axis is steered to that world direction, and the rotation is one
+    number, a turn about that axis. All of `joints` must lie between the site and the root.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        site: str,
+        entity: str = "robot",
+        joints: Names = ALL,
+        translation_m: Positive = 0.03,
+        rotation_rad: Positive = 0.2,
+        frame: Literal["site", "world"] = "site",
+        keep_z_along: Vec3 | None = None,
+        damping: Positive = 0.05,
+    ) -> None:
+        self._robot = robot = env.scene[entity]
+        self.actuators, places = _drive(robot, joints, "position")
+        self.dim = 6 if keep_z_along is None else 4
+        moving_the_site = robot.bodies_up_from(robot.site_frame(site)[0])
+        for joint in (robot.layout.joints[place] for place in places):
+            if joint.body not in moving_the_site:
+                raise ConfigError(f"joint {joint.name!r} does not move {site!r}; leave it out")
+        if keep_z_along is not None and not any(keep_z_along):
+            raise ConfigError("keep_z_along must be a direction, such as [0, 0, -1]")
+        self._ids = as_index(places, env.device)
+        slides = [[robot.layout.joints[place].kind == "slide"] for place in places]
+        self._slides = torch.tensor(slides, device=env.device)
+        self._limits = robot.joint_limits[:, self._ids].unbind(-1)
+        self._site, self._in_site_frame = site, frame == "site"
+        self._translation_m, self._rotation_rad = translation_m, rotation_rad
+        self._direction = None
+        if keep_z_along is not None:
+            direction = constant(keep_z_along, env.device)
+            self._direction = (direction / direction.norm()).expand(env.num_envs, 3)
+        self._regularizer = damping**2 * torch.eye(6, device=env.device)
+        self.jacobian()  # asks the backend for the readings now, not in the first step
+
+    def jacobian(self) -> Tensor:
+        """The site's linear and angular velocity per unit of joint speed, (num_envs, 6, joints)."""
+        axes = self._robot.joint_axis_w[:, self._ids]
+        site_pos = self._robot.site_pose_w(self._site)[0]
+        arms = site_pos[:, None] - self._robot.joint_anchor_w[:, self._ids]
+        linear = torch.where(self._slides, axes, torch.linalg.cross(axes, arms))
+        return torch.cat([linear, axes * ~self._slides], dim=2).mT
+
+    def __call__(self, env: Env, action: Tensor) -> Tensor:
+        action, axes = action.clamp(-1, 1), self._robot.site_matrix_w(self._site)
+        move, turn = action[:, :3] * self._translation_m, action[:, 3:] * self._rotation_rad
+        if self._in_site_frame:
+            move = rotate(axes, move)
+        if self._direction is not None:
+            turn = axes[..., 2] * turn + torch.linalg.cross(axes[..., 2], self._direction)
+        elif self._in_site_frame:
+            turn = rotate(axes, turn)
+        jacobian, step = self.jacobian(), torch.cat([move, turn], dim=1)
+        pull = torch.linalg.solve_ex(jacobian @ jacobian.mT + self._regularizer, step).result
+        target = self._robot.joint_pos[:, self._ids] + (jacobian * pull[..., None]).sum(1)
+        return target.clamp_(*self._limits)

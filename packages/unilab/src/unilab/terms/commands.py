@@ -1,0 +1,87 @@
+"""Command terms."""
+
+from math import tau
+
+import torch
+from torch import Tensor
+
+from unilab.base.schema import Positive, Range, Share
+from unilab.base.tensors import assign
+from unilab.managers.command import CommandTerm
+from unilab.managers.env import Env
+from unisim import Marker
+
+
+class UniformVelocity(CommandTerm):
+    """(forward m/s, leftward m/s, yaw rad/s) in the root's frame. `standing` of the draws are zero."""
+
+    def __init__(
+        self,
+        env: Env,
+        forward: Range = (0.0, 0.0),
+        sideways: Range = (0.0, 0.0),
+        yaw: Range = (0.0, 0.0),
+        standing: Share = 0.0,
+        entity: str = "robot",
+    ) -> None:
+        self._robot = env.scene[entity]
+        self._ranges, self._standing = (forward, sideways, yaw), standing
+        self.value = env.buffer("value", 3)
+        self.reach = torch.ones((), device=env.device)
+        """A factor on every draw, for a curriculum to lower."""
+
+    def resample(self, env: Env, mask: Tensor) -> None:
+        velocity = env.uniform(*self._ranges) * self.reach
+        if self._standing:
+            velocity *= env.rand(1) >= self._standing
+        assign(self.value, mask, velocity)
+
+    def markers(self, env: Env, env_id: int) -> list[Marker]:
+        """A green arrow for the command and a blue one for the velocity, each half a second long."""
+        x, y, z = self._robot.root_pos_w[env_id].tolist()
+        wanted = self._robot.root_matrix_w[env_id, :2, :2] @ self.value[env_id, :2]
+        arrows = (
+            (wanted.tolist(), z + 0.25, (0.1, 0.7, 0.2, 1.0)),
+            (self._robot.root_lin_vel_w[env_id, :2].tolist(), z + 0.22, (0.1, 0.3, 0.9, 1.0)),
+        )
+        return [
+            Marker((x, y, height), 0.01, rgba, tip=(x + vx / 2, y + vy / 2, height))
+            for (vx, vy), height, rgba in arrows
+        ]
+
+
+class GaitClock(CommandTerm):
+    """(sin, cos) of a phase that turns at `frequency_hz`, from a random start in each episode."""
+
+    def __init__(self, env: Env, frequency_hz: Positive) -> None:
+        self._turn = tau * frequency_hz * env.step_dt
+        self.phase = env.buffer("phase", 1)
+        self.value = env.buffer("value", 2)
+
+    def resample(self, env: Env, mask: Tensor) -> None:
+        assign(self.phase, mask, tau * env.rand(1))
+        self._show()
+
+    def advance(self, env: Env) -> None:
+        self.phase.add_(self._turn).remainder_(tau)
+        self._show()
+
+    def _show(self) -> None:
+        torch.cat([self.phase.sin(), self.phase.cos()], dim=1, out=self.value)
+
+
+class UniformPosition(CommandTerm):
+    """A goal (x, y, z) in the world. Videos show it as a ball of `marker_radius`."""
+
+    def __init__(
+        self, env: Env, x: Range, y: Range, z: Range, marker_radius: Positive = 0.05
+    ) -> None:
+        self._ranges, self._marker_radius = (x, y, z), marker_radius
+        self.value = env.buffer("value", 3)
+
+    def resample(self, env: Env, mask: Tensor) -> None:
+        assign(self.value, mask, env.uniform(*self._ranges))
+
+    def markers(self, env: Env, env_id: int) -> list[Marker]:
+        x, y, z = self.value[env_id].tolist()
+        return [Marker((x, y, z), self._marker_radius, (0.1, 0.8, 0.2, 0.3))]

@@ -1,0 +1,106 @@
+"""Observation terms. Each returns (num_envs, size)."""
+
+import torch
+from torch import Tensor
+
+from unilab.base.errors import ConfigError
+from unilab.base.schema import ALL, Names
+from unilab.managers.env import Env
+from unilab.terms.actions import JointPosition
+from unisim import closest
+
+
+def base_lin_vel(env: Env, entity: str = "robot") -> Tensor:
+    """The root's linear velocity in its own frame."""
+    return env.scene[entity].root_lin_vel_b
+
+
+def base_ang_vel(env: Env, entity: str = "robot") -> Tensor:
+    """The root's angular velocity in its own frame, as a gyro reads it."""
+    return env.scene[entity].root_ang_vel_b
+
+
+def projected_gravity(env: Env, entity: str = "robot") -> Tensor:
+    """The direction of straight down, in the root's frame."""
+    return env.scene[entity].projected_gravity_b
+
+
+def base_height(env: Env, entity: str = "robot") -> Tensor:
+    """The root's height above z = 0."""
+    return env.scene[entity].root_pos_w[:, 2:]
+
+
+def root_pos_w(env: Env, entity: str = "robot") -> Tensor:
+    """The root's position in the world."""
+    return env.scene[entity].root_pos_w
+
+
+def root_vel_w(env: Env, entity: str = "robot") -> Tensor:
+    """The root's linear and angular velocity in the world's frame."""
+    body = env.scene[entity]
+    return torch.cat([body.root_lin_vel_w, body.root_ang_vel_w], dim=1)
+
+
+def root_up_w(env: Env, entity: str = "robot") -> Tensor:
+    """The root's z axis in the world's frame."""
+    return env.scene[entity].root_matrix_w[..., 2]
+
+
+def joint_pos_rel(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
+    """Joint positions as the encoders read them, less the default pose."""
+    robot = env.scene[entity]
+    offsets = robot.joint_pos + robot.encoder_bias - robot.default_joint_pos
+    return offsets[:, robot.ids("joint", joints)]
+
+
+def joint_pos_sin_cos(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
+    """Sines, then cosines, of the encoders' angles: for joints that turn without end."""
+    robot = env.scene[entity]
+    angles = (robot.joint_pos + robot.encoder_bias)[:, robot.ids("joint", joints)]
+    return torch.cat([angles.sin(), angles.cos()], dim=1)
+
+
+def joint_vel(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
+    """Joint speeds."""
+    robot = env.scene[entity]
+    return robot.joint_vel[:, robot.ids("joint", joints)]
+
+
+def joint_target_error(env: Env, action: str = "joint_position", entity: str = "robot") -> Tensor:
+    """A `joint_position` action's targets less the encoders' readings: a sense of force."""
+    term, robot = env.actions.terms.get(action), env.scene[entity]
+    if not isinstance(term, JointPosition):
+        raise ConfigError(
+            f"{action!r} is no joint_position action; {closest(action, env.actions.terms)}"
+        )
+    return term.target - (robot.joint_pos + robot.encoder_bias)[:, term.joint_ids]
+
+
+def last_action(env: Env) -> Tensor:
+    """The action that led here; zero at the start of an episode."""
+    return env.actions.current
+
+
+def generated_commands(env: Env, command: str) -> Tensor:
+    """A command's present value."""
+    return env.commands[command].value
+
+
+def sensor(env: Env, name: str) -> Tensor:
+    """One of the task's sensors, or one of a model file's own as "entity/name"."""
+    return env.scene.sensor(name)
+
+
+def site_pos_w(env: Env, site: str, entity: str = "robot") -> Tensor:
+    """A site's position in the world."""
+    return env.scene[entity].site_pose_w(site)[0]
+
+
+def site_size(env: Env, entity: str, site: str) -> Tensor:
+    """A site's half extents. Objects have `bounds` for their size, and `grasp` for their handle's."""
+    return env.scene[entity].site_size(site)
+
+
+def mass(env: Env, entity: str = "robot") -> Tensor:
+    """The entity's whole mass, as randomized."""
+    return env.scene[entity].body_mass.sum(1, keepdim=True)

@@ -1,0 +1,148 @@
+"""Reward terms. Each returns (num_envs,), a rate per second. Penalties take a negative weight."""
+
+from math import tau
+
+import torch
+from torch import Tensor
+
+from unilab.base.errors import ConfigError
+from unilab.base.schema import ALL, Names, NonNegative, Positive, Share
+from unilab.base.tensors import assign, constant
+from unilab.managers.env import Env
+from unilab.managers.term import Term
+from unilab.terms.commands import GaitClock
+
+
+def is_alive(env: Env) -> Tensor:
+    """1 until the episode is terminated."""
+    return (~env.terminations.terminated).float()
+
+
+def is_terminated(env: Env) -> Tensor:
+    """1 / step_dt at a termination, so that the weight is what one termination is worth."""
+    return env.terminations.terminated / env.step_dt
+
+
+def track_linear_velocity(
+    env: Env, std: Positive = 0.4, command: str = "velocity", entity: str = "robot"
+) -> Tensor:
+    """exp(-|commanded - actual planar velocity|² / std²), in the root's frame."""
+    error = env.commands[command].value[:, :2] - env.scene[entity].root_lin_vel_b[:, :2]
+    return (error.square().sum(1) * (-1 / std**2)).exp()
+
+
+def track_angular_velocity(
+    env: Env, std: Positive = 0.4, command: str = "velocity", entity: str = "robot"
+) -> Tensor:
+    """exp(-(commanded - actual yaw rate)² / std²), in the root's frame."""
+    error = env.commands[command].value[:, 2] - env.scene[entity].root_ang_vel_b[:, 2]
+    return (error.square() * (-1 / std**2)).exp()
+
+
+def feet_gait(
+    env: Env,
+    sensor: str,
+    phases: tuple[Share, ...],
+    height: Positive = 0.08,
+    std: Positive = 0.07,
+    clock: str = "gait",
+) -> Tensor:
+    """exp(-Σ(clearance - wanted)² / std²), wanted = height * max(0, sin(clock + 2π phase)).
+
+    `sensor` is a clearance sensor, and `phases` has a share of the cycle for each of its feet.
+    """
+    clearance = env.scene.clearance(sensor)
+    if len(phases) != clearance.shape[1]:
+        raise ConfigError(f"there are {len(phases)} phases for {clearance.shape[1]} feet")
+    angle = torch.add(
+        env.commands.of_type(clock, GaitClock).phase, constant(phases, env.device), alpha=tau
+    )
+    error = torch.sub(clearance, angle.sin_().clamp_(min=0), alpha=height)
+    return (error.square().sum(1) * (-1 / std**2)).exp()
+
+
+class FeetAirTime(Term):
+    """At each touchdown, (seconds in the air - threshold_s) / step_dt. `sensor` is a contact sensor."""
+
+    def __init__(self, env: Env, sensor: str, threshold_s: NonNegative = 0.2) -> None:
+        self._sensor, self._threshold_s = sensor, threshold_s
+        self._air_s = env.buffer("air_s", env.scene.contact_force_w(sensor).shape[1])
+
+    def __call__(self, env: Env) -> Tensor:
+        touching = env.scene.contact_force_w(self._sensor).norm(dim=2) > 1.0
+        earned = (self._air_s - self._threshold_s) * (touching & (self._air_s > 0))
+        self._air_s.add_(env.step_dt).masked_fill_(touching, 0.0)
+        return earned.sum(1) / env.step_dt
+
+    def reset(self, mask: Tensor) -> None:
+        assign(self._air_s, mask, 0.0)
+
+
+def undesired_contacts(env: Env, sensor: str, threshold: NonNegative = 1.0) -> Tensor:
+    """How many of a contact sensor's parts bear more than `threshold` newtons."""
+    return (env.scene.contact_force_w(sensor).norm(dim=2) > threshold).sum(1).float()
+
+
+def vertical_speed_l2(env: Env, entity: str = "robot") -> Tensor:
+    """Squared vertical speed of the root in its own frame."""
+    return env.scene[entity].root_lin_vel_b[:, 2].square()
+
+
+def roll_pitch_rate_l2(env: Env, entity: str = "robot") -> Tensor:
+    """Squared roll and pitch rates of the root."""
+    return env.scene[entity].root_ang_vel_b[:, :2].square().sum(1)
+
+
+def flat_orientation_l2(env: Env, entity: str = "robot") -> Tensor:
+    """Squared sine of the root's tilt."""
+    return env.scene[entity].projected_gravity_b[:, :2].square().sum(1)
+
+
+def base_height_l2(env: Env, height: float, entity: str = "robot") -> Tensor:
+    """Squared distance of the root from `height`."""
+    return (env.scene[entity].root_pos_w[:, 2] - height).square()
+
+
+def joint_deviation_l2(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
+    """Squared distance of the joints from the default pose."""
+    robot = env.scene[entity]
+    return (
+        (robot.joint_pos - robot.default_joint_pos)[:, robot.ids("joint", joints)].square().sum(1)
+    )
+
+
+def joint_cosine(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
+    """Mean of (1 + cos(angle)) / 2: 1 at an angle of zero, however many turns it took."""
+    robot = env.scene[entity]
+    return 0.5 + 0.5 * robot.joint_pos[:, robot.ids("joint", joints)].cos().mean(1)
+
+
+def joint_vel_l2(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
+    """Squared joint speeds."""
+    robot = env.scene[entity]
+    return robot.joint_vel[:, robot.ids("joint", joints)].square().sum(1)
+
+
+def joint_pos_limits(
+    env: Env, margin: NonNegative = 0.05, entity: str = "robot", joints: Names = ALL
+) -> Tensor:
+    """How far the joints are into the last `margin` of their ranges, summed."""
+    robot = env.scene[entity]
+    low, high = robot.joint_limits.unbind(-1)
+    room = torch.minimum(robot.joint_pos - low, high - robot.joint_pos)
+    return (margin - room[:, robot.ids("joint", joints)]).clamp(min=0).sum(1)
+
+
+def actuator_force_l2(env: Env, entity: str = "robot") -> Tensor:
+    """Squared actuator forces."""
+    return env.scene[entity].actuator_force.square().sum(1)
+
+
+def action_l2(env: Env) -> Tensor:
+    """Squared action."""
+    return env.actions.current.square().sum(1)
+
+
+def action_rate_l2(env: Env) -> Tensor:
+    """Squared change of the action since the last step."""
+    return (env.actions.current - env.actions.previous).square().sum(1)

@@ -1,0 +1,112 @@
+"""Scores for `unilab eval`. They are measured from the simulation; none looks at a reward."""
+
+from abc import abstractmethod
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from unilab.base.schema import ALL, Names, Positive
+from unilab.managers.env import Env
+from unilab.managers.score import ScoreTerm
+from unilab.terms.terminations import bad_orientation, root_height_below
+
+
+class _EpisodeMean(ScoreTerm):
+    """The mean over episodes of each episode's mean of `measure`."""
+
+    def __init__(self, env: Env) -> None:
+        self._sum, self._steps = env.buffer("sum"), env.buffer("steps")
+
+    @abstractmethod
+    def measure(self, env: Env) -> Tensor: ...
+
+    def update(self, env: Env, running: Tensor) -> None:
+        self._sum += torch.where(running, self.measure(env), 0.0)
+        self._steps += running
+
+    def result(self, envs: Tensor) -> float:
+        return float((self._sum / self._steps)[envs].nanmean())
+
+
+class VelocityError(_EpisodeMean):
+    """Mean planar distance between the commanded and the root's own velocity, m/s."""
+
+    def __init__(self, env: Env, command: str = "velocity", entity: str = "robot") -> None:
+        super().__init__(env)
+        self._command, self._robot = env.commands[command], env.scene[entity]
+
+    def measure(self, env: Env) -> Tensor:
+        return torch.norm(self._command.value[:, :2] - self._robot.root_lin_vel_b[:, :2], dim=1)
+
+
+class YawRateError(VelocityError):
+    """Mean distance between the commanded and the root's own yaw rate, rad/s."""
+
+    def measure(self, env: Env) -> Tensor:
+        return (self._command.value[:, 2] - self._robot.root_ang_vel_b[:, 2]).abs()
+
+
+class FallRate(ScoreTerm):
+    """Share of episodes in which the root tilted past `limit_deg` or sank below `height`.
+
+    An episode that was terminated or diverged counts too.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        height: float,
+        limit_deg: Annotated[float, Field(gt=0, le=180)] = 60.0,
+        entity: str = "robot",
+    ) -> None:
+        self._height, self._limit_deg, self._entity = height, limit_deg, entity
+        self._fell = env.buffer("fell", dtype=torch.bool)
+        self._lasted = env.buffer("lasted", dtype=torch.bool)
+
+    def update(self, env: Env, running: Tensor) -> None:
+        down = bad_orientation(env, self._limit_deg, self._entity)
+        self._fell |= running & (down | root_height_below(env, self._height, self._entity))
+        self._lasted |= running & env.terminations.truncated
+
+    def result(self, envs: Tensor) -> float:
+        return float((self._fell | ~self._lasted)[envs].float().mean())
+
+
+class FootLift(ScoreTerm):
+    """The 95th percentile of a foot's clearance, for the foot that lifts least, m."""
+
+    def __init__(self, env: Env, sensor: str) -> None:
+        self._sensor = sensor
+        self._heights: list[Tensor] = []
+        env.scene.clearance(sensor)
+
+    def update(self, env: Env, running: Tensor) -> None:
+        heights = torch.where(running[:, None], env.scene.clearance(self._sensor), torch.nan)
+        self._heights.append(heights.cpu())
+
+    def result(self, envs: Tensor) -> float:
+        if self._heights[0].ndim == 2:
+            self._heights = [torch.stack(self._heights)]
+        heights = self._heights[0][:, envs.cpu()].flatten(0, 1).numpy()
+        return float(np.nanpercentile(heights, 95, axis=0).min())
+
+
+class UprightShare(ScoreTerm):
+    """Share of the whole time limit in which the joints' angles were within `angle` of zero."""
+
+    def __init__(
+        self, env: Env, angle: Positive = 0.2, entity: str = "robot", joints: Names = ALL
+    ) -> None:
+        self._robot, self._cosine = env.scene[entity], float(np.cos(angle))
+        self._ids = self._robot.ids("joint", joints)
+        self._share = env.buffer("share")
+
+    def update(self, env: Env, running: Tensor) -> None:
+        upright = (self._robot.joint_pos[:, self._ids].cos() > self._cosine).all(1)
+        self._share += (running & upright) / env.max_episode_steps
+
+    def result(self, envs: Tensor) -> float:
+        return float(self._share[envs].mean())

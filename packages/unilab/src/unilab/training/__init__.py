@@ -1,0 +1,1 @@
+"""Runs: their config, their folder, the training loop and the evaluation."""

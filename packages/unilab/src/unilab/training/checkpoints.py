@@ -1,0 +1,67 @@
+"""Checkpoints: tensors, numbers and strings only, so that loading one runs no pickled code."""
+
+import io
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from unilab.base.errors import RunError
+from unilab.training.files import replacing
+
+FORMAT = 1
+
+_log = logging.getLogger("unilab")
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """Oldest first."""
+    paths = [path for path in folder.glob("step_*.pt") if re.fullmatch(r"step_\d+", path.stem)]
+    return sorted(paths, key=lambda path: int(path.stem.removeprefix("step_")))
+
+
+def save_checkpoint(folder: Path, content: dict[str, Any], keep: int) -> Path:
+    """Write the checkpoint of `content["env_steps"]`, and only then drop all but the last `keep`."""
+    path, packed = folder / f"step_{content['env_steps']:012d}.pt", io.BytesIO()
+    torch.save({"format": FORMAT, **content}, packed)
+    with replacing(path) as scratch:
+        scratch.write_bytes(packed.getbuffer())
+    known = checkpoints_in(folder)
+    for old in known[: known.index(path) + 1][:-keep]:
+        old.unlink()
+    return path
+
+
+def load_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        version = content["format"]
+    except Exception as error:  # torch raises many kinds for a damaged file
+        raise RunError(f"{path} is damaged, or is not a unilab checkpoint") from error
+    require_format(path, version, FORMAT)
+    return content
+
+
+def load_latest(folder: Path) -> dict[str, Any]:
+    """The newest checkpoint that can be read."""
+    for path in reversed(checkpoints_in(folder)):
+        try:
+            return load_checkpoint(path)
+        except NewerFormatError:
+            raise
+        except RunError as error:
+            _log.warning(f"{error}; trying the one before it")
+    raise RunError(f"{folder} has no checkpoint that can be read; train a new run")
+
+
+class NewerFormatError(RunError):
+    """The file was written by a later release."""
+
+
+def require_format(path: Path, version: int, known: int) -> None:
+    if version > known:
+        raise NewerFormatError(
+            f"{path} has format {version}, and this unilab reads up to {known}; upgrade unilab"
+        )

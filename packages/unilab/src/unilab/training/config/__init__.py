@@ -1,0 +1,1 @@
+"""From task files and command-line overrides to one frozen `Config`."""

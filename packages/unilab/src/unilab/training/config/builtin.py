@@ -1,0 +1,17 @@
+"""What ships with unilab. Listing it imports nothing heavy."""
+
+from pathlib import Path
+
+CONF = Path(__file__).parents[2] / "conf"
+ROBOTS = Path(__file__).parents[2] / "tasks" / "robots"
+ROBOT_PREFIX = "builtin:"
+DEFAULT_TASK = "go2_walk"
+
+
+def group_files(group: str) -> dict[str, Path]:
+    """The built-in choices of `task`, `algo` or `sim`."""
+    return {path.stem: path for path in sorted((CONF / group).glob("*.yaml"))}
+
+
+def robot_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(ROBOTS.glob("*.xml"))}

@@ -1,0 +1,135 @@
+"""The two ways to a `Config`: from a task and overrides, and from that to its evaluation's.
+
+Either way every key, value and term has been checked, and nothing has been built.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from unilab.base.config_materialization import materialize
+from unilab.base.errors import ConfigError
+from unilab.envs.term_lookup import find_env_terms, find_terms
+from unilab.training.config.builtin import CONF
+from unilab.training.config.catalog import with_listed_catalog
+from unilab.training.config.overrides import (
+    Override,
+    apply_overrides,
+    parse_overrides,
+    require_known_nulls,
+)
+from unilab.training.config.paths import literal, resolved
+from unilab.training.config.schema import Config
+from unilab.training.config.task_files import TaskFile, compose, interpolate, read_task
+from unilab.training.config.tree import CATALOG, Key, Tree, map_paths, merged, walk
+from unisim import closest
+
+import_roots: list[Path] = []
+"""The folders in which users' own terms have been sought, besides the installed packages."""
+
+
+def load_config(arguments: Sequence[str] = ()) -> Config:
+    """The config that `unilab train` gets from these arguments. Its catalog is not yet listed."""
+    choices, overrides = parse_overrides(arguments)
+    task = read_task(choices.get("task"), Path.cwd())
+    allow_imports_from(*(file.path.parent for file in task.lineage()))
+    tree = compose(task, choices)
+    escaped = [
+        Override(o.key, map_paths(o.value, lambda _, t: literal(t), o.key)) for o in overrides
+    ]
+    cfg = checked(resolved(interpolate(apply_overrides(tree, escaped))), overrides, tree)
+    _require_no_bare_terms(cfg, task, overrides)
+    evaluation_tree(as_tree(cfg))  # a mistake there must not wait for the end of training
+    return cfg
+
+
+def checked(tree: Tree, overrides: Sequence[Override], before: Tree) -> Config:
+    """`tree` as a config, where `overrides` made it from `before`."""
+    cfg = materialize(Config, tree)
+    require_known_nulls(overrides, before, set(_tables(cfg)))
+    if (catalog := cfg.env.fixed_model_variants) is not None:
+        unused = ("env", "scene", "entities", catalog.entity, "source")
+        if any(override.key == unused and override.value for override in overrides):
+            raise ConfigError(
+                f"{'.'.join(unused)} would not be used, because the catalog gives that entity its "
+                f"sources; set env.{CATALOG}.glob instead, or env.{CATALOG}=null as well"
+            )
+    find_env_terms(cfg.env)
+    find_terms("score", cfg.eval.scores, "eval.scores")
+    return cfg
+
+
+def as_tree(cfg: Config) -> Tree:
+    return cfg.model_dump(mode="json")
+
+
+def listed(cfg: Config) -> Config:
+    """The same config with its catalog as entries, generating them if need be."""
+    return cfg.model_copy(update={"env": with_listed_catalog(cfg.env)})
+
+
+def evaluation_tree(tree: Tree) -> Tree:
+    """The evaluation's env in place of the training's: one env an episode, and no curriculum."""
+    evaluation = tree["eval"]
+    env = merged(tree["env"], {"curriculum": dict.fromkeys(tree["env"]["curriculum"])})
+    if env[CATALOG]:
+        env = merged(env, {CATALOG: {"explicit_variant_names": []}})
+    env = _merged_onto_enabled(env, evaluation["env"])
+    changes = {"num_envs": evaluation["episodes"]}
+    result = merged(tree | {"env": env | changes}, {"training": {"seed": evaluation["seed"]}})
+    try:
+        checked(result, [Override(("env",), evaluation["env"])], tree)
+    except ConfigError as error:
+        raise ConfigError(f"in eval.env: {error}") from error
+    return dict(result)
+
+
+def allow_imports_from(*folders: Path) -> None:
+    """Let terms be imported from these folders, the last first, and from the working folder."""
+    for folder in (Path.cwd(), *folders):
+        if folder not in import_roots and CONF not in folder.parents:
+            import_roots.append(folder)
+            sys.path.insert(len(sys.path) if folder not in folders else 0, str(folder))
+
+
+def _merged_onto_enabled(base: Any, change: Any, key: Key = ()) -> Any:
+    """`merged`, but a term that the training has switched off stays off."""
+    if not (isinstance(base, dict) and isinstance(change, dict)):
+        return change
+    is_table = key[-1:] in [("commands",), ("events",), ("rewards",), ("terminations",), ("terms",)]
+    return base | {
+        name: _merged_onto_enabled(base.get(name), value, (*key, name))
+        for name, value in change.items()
+        if not (is_table and name in base and base[name] is None)
+    }
+
+
+def _tables(value: Any, key: Key = ()) -> Iterator[Key]:
+    """The keys of the config's tables of named entries, in which null switches an entry off."""
+    if isinstance(value, BaseModel):
+        for name, inner in value:
+            if name not in ("params", "options") and (*key, name) != ("eval", "env"):
+                yield from _tables(inner, (*key, name))
+    elif isinstance(value, dict):
+        yield key
+        for name, inner in value.items():
+            yield from _tables(inner, (*key, name))
+
+
+def _require_no_bare_terms(cfg: Config, task: TaskFile, overrides: Sequence[Override]) -> None:
+    """In YAML, `name:` alone is null. If there is nothing to switch off, the user meant `name: {}`."""
+    layers = [file.content for file in task.lineage()]
+    stated = {key for layer in layers for key, value in walk(layer) if value is not None}
+    tables, given = set(_tables(cfg)), {key for o in overrides for key, _ in walk(o.layer)}
+    for layer in layers:
+        for key, value in walk(layer):
+            if value is None and key[:-1] in tables and key not in stated | given:
+                siblings = sorted(other[-1] for other in stated if other[:-1] == key[:-1])
+                raise ConfigError(
+                    f"{'.'.join(key)} is empty, which switches an entry off, but there is none of "
+                    f"that name ({closest(key[-1], siblings)}); to add it with its defaults, write "
+                    f"`{key[-1]}: {{}}`"
+                )

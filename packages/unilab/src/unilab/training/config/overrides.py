@@ -1,0 +1,115 @@
+"""Command-line overrides, in Hydra's grammar. Any key of the schema can be set without a `+`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from unilab.base.errors import ConfigError
+from unilab.training.config.paths import absolute
+from unilab.training.config.tree import (
+    Key,
+    Tree,
+    is_path,
+    map_paths,
+    merged,
+    nested,
+    walk,
+    with_one_catalog_form,
+)
+from unilab.training.config.yaml_files import parse_yaml
+from unisim import closest
+
+GROUPS = ("task", "algo", "sim")
+
+
+@dataclass(frozen=True)
+class Override:
+    """Paths in `value` are absolute."""
+
+    key: Key
+    value: Any
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.key)
+
+    @property
+    def layer(self) -> Tree:
+        return with_one_catalog_form(nested(self.key, self.value))
+
+
+def parse_overrides(arguments: Sequence[str]) -> tuple[dict[str, str], list[Override]]:
+    """The choices of groups, and the other overrides in order. `~key` is `key=null`."""
+    choices, overrides = {}, []
+    for argument in arguments:
+        name, equals, text = argument.lstrip("+").partition("=")
+        if name.startswith("~"):
+            name, equals, text = name[1:], "=", "null"
+        key = tuple(name.strip().split("."))
+        if not equals or not all(key):
+            raise ConfigError(
+                f"{argument!r} is not key=value, such as task=cartpole or env.num_envs=64"
+            )
+        if name in GROUPS:
+            choices[name] = _unquoted(text)
+            continue
+        value = _unquoted(text) if is_path(key) and text != "null" else _parse_value(name, text)
+        overrides.append(
+            Override(key, map_paths(value, lambda k, t: absolute(k, t, Path.cwd()), key))
+        )
+    return choices, overrides
+
+
+def apply_overrides(tree: Tree, overrides: Sequence[Override]) -> Tree:
+    for override in overrides:
+        tree = _with_item(tree, override) or merged(tree, override.layer)
+    return tree
+
+
+def require_known_nulls(overrides: Sequence[Override], before: Tree, tables: set[Key]) -> None:
+    """Switching off a term that does not exist is a misspelling. `tables` are the tables' keys."""
+    known = {key for key, _ in walk(before)}
+    for override in overrides:
+        for key, value in walk(override.layer):
+            if value is None and key[:-1] in tables and key not in known:
+                siblings = [other[-1] for other in known if other[:-1] == key[:-1]]
+                raise ConfigError(
+                    f"there is no {'.'.join(key)} to switch off; {closest(key[-1], sorted(siblings))}"
+                )
+            known.add(key)
+
+
+def _with_item(tree: Tree, override: Override) -> Tree | None:
+    """The tree after an override of one item of a list, such as `pos.2=0.4`; None for any other."""
+    node: Any = tree
+    for depth, step in enumerate(override.key):
+        if isinstance(node, list):
+            if not step.isdecimal() or int(step) >= len(node):
+                raise ConfigError(f"{override.name}: that list has items 0 to {len(node) - 1}")
+            items = list(node)
+            items[int(step)] = merged(
+                items[int(step)], nested(override.key[depth + 1 :], override.value)
+            )
+            changed: Tree = merged(tree, nested(override.key[:depth], items))
+            return changed
+        node = node.get(step) if isinstance(node, dict) else None
+    return None
+
+
+def _parse_value(name: str, text: str) -> Any:
+    try:
+        parsed = OverridesParser.create().parse_override(f"key={text}")
+    except HydraException:
+        # The grammar has no room for accents or quoted keys; YAML does.
+        return parse_yaml(text, name) if text.lstrip().startswith(("[", "{")) else text
+    if parsed.is_sweep_override():
+        raise ConfigError(f"{name}={text} gives several values; write a list as [{text}]")
+    return parsed.value()
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text

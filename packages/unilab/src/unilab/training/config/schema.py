@@ -1,0 +1,63 @@
+"""The whole config of a run."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from unilab.base.env_config import MAX_ENVS, EnvCfg, TermCfg
+from unilab.base.schema import Cfg, Count, Positive, Seed, Vec3
+from unilab.rl.algos.ppo import PpoCfg
+
+ALGOS: dict[str, type[Cfg]] = {"ppo": PpoCfg}
+
+
+class SimCfg(Cfg):
+    """`options` go to the backend unread. It checks them itself."""
+
+    name: str
+    options: dict[str, Any] = {}
+
+
+class TrainingCfg(Cfg):
+    seed: Seed = 0
+    max_env_steps: Count = 2_000_000
+    run_dir: Path | None = None
+    checkpoint_interval_s: Positive = 60.0
+    keep_checkpoints: Count = 5
+
+
+class EvalCfg(Cfg):
+    """`env` holds the ways in which the evaluation's env differs from the training's."""
+
+    episodes: Annotated[Count, Field(le=MAX_ENVS)] = 256
+    seed: Seed = 12345
+    env: dict[str, Any] = {}
+    scores: dict[str, TermCfg | None] = {}
+
+
+class CameraCfg(Cfg):
+    target: Vec3 = (0.0, 0.0, 0.3)
+    follow: str | None = None
+    distance: Positive = 2.0
+    azimuth_deg: float = 120.0
+    elevation_deg: float = -20.0
+
+
+class Config(Cfg):
+    task: str
+    description: str = ""
+    env: EnvCfg
+    algo: PpoCfg
+    sim: SimCfg
+    training: TrainingCfg = TrainingCfg()
+    eval: EvalCfg = EvalCfg()
+    camera: CameraCfg = CameraCfg()
+
+
+class TuningCfg(Cfg):
+    """What a task may change for one learner. None of it changes the task itself."""
+
+    algo: dict[str, Any] = {}
+    num_envs: Count | None = None
+    max_env_steps: Count | None = None

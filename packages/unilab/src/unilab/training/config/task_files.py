@@ -1,0 +1,170 @@
+"""Reads a task file and those that it builds on, and has Hydra compose them with a learner and a backend."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from unilab.base.config_materialization import materialize
+from unilab.base.errors import ConfigError
+from unilab.training.config.builtin import CONF, DEFAULT_TASK, group_files
+from unilab.training.config.paths import anchored, literal
+from unilab.training.config.schema import ALGOS, TuningCfg
+from unilab.training.config.tree import Tree, merged, with_one_catalog_form
+from unilab.training.config.yaml_files import read_yaml
+from unisim import closest, find_backend
+
+_GROUP = "unilab_task"  # Hydra's store is global, so the name must not clash with an application's
+
+
+@dataclass(frozen=True)
+class TaskFile:
+    """`defaults` is the file's own list, with the tasks in it read."""
+
+    path: Path
+    content: Tree
+    defaults: list["TaskFile | str"]
+    algo: str | None
+
+    @property
+    def name_in_store(self) -> str:
+        return "task_" + hashlib.sha256(bytes(self.path)).hexdigest()[:16]
+
+    def lineage(self) -> Iterator["TaskFile"]:
+        """The files that it builds on, then itself."""
+        for entry in self.defaults:
+            if isinstance(entry, TaskFile):
+                yield from entry.lineage()
+        yield self
+
+
+def read_task(name: str | None, folder: Path, within: tuple[Path, ...] = ()) -> TaskFile:
+    """`name` is a built-in task, or a YAML file's path relative to `folder`."""
+    path = _locate(DEFAULT_TASK if name is None else name, folder, within)
+    content = read_yaml(path)
+    if not isinstance(content, dict):
+        raise ConfigError(f"{path} holds no task; it needs keys such as `env:`, or `defaults:`")
+    entries = content.pop("defaults", None) or []
+    defaults: list[TaskFile | str] = []
+    algo = None
+    for entry in entries if isinstance(entries, list) else [entries]:
+        match entry:
+            case "_self_":
+                defaults.append(entry)
+            case str():
+                defaults.append(read_task(entry, path.parent, (*within, path)))
+            case {"override /algo": str(algo)}:
+                pass
+            case _:
+                raise ConfigError(
+                    f"{path}: `defaults` lists tasks to build on, and may choose a learner with "
+                    f"`override /algo: NAME`; it cannot hold {entry!r}"
+                )
+    if "_self_" not in defaults:
+        defaults.append("_self_")
+    return TaskFile(path, content, defaults, algo)
+
+
+def compose(task: TaskFile, choices: Mapping[str, str]) -> Tree:
+    """The three groups as one tree, not yet interpolated."""
+    preferred = [file.algo for file in task.lineage() if file.algo]
+    algo = choices.get("algo", preferred[-1] if preferred else "ppo")
+    _require_algo(algo)
+    sim = find_backend(choices.get("sim", "mujoco")).name
+    selection = [f"algo={algo}", f"{_GROUP}@_global_={task.name_in_store}"]
+    store = ConfigStore.instance()
+    try:
+        for file in task.lineage():
+            defaults = [d.name_in_store if isinstance(d, TaskFile) else d for d in file.defaults]
+            node = {"defaults": defaults, **_layer(file, algo)}
+            store.store(file.name_in_store, node, group=_GROUP, package="_global_")
+        with _own_hydra():
+            tree: Any = OmegaConf.to_container(hydra.compose("config", selection))
+    except (HydraException, OmegaConfBaseException) as error:
+        raise ConfigError(f"{task.path}: {_first_line(error.__cause__ or error)}") from error
+    if "sim" in choices:
+        tree = merged(tree, {"sim": {"name": sim}})
+    return {**tree, "task": literal(task.path.stem)}
+
+
+def interpolate(tree: Tree) -> Tree:
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
+    except OmegaConfBaseException as error:
+        where = f"{error.full_key}: " if error.full_key else ""
+        raise ConfigError(rf"{where}{_first_line(error)}; write \${{ for a literal ${{") from error
+    return dict(resolved)
+
+
+def _locate(name: str, folder: Path, within: tuple[Path, ...]) -> Path:
+    builtin, given = group_files("task"), folder / Path(name).expanduser()
+    # A file's `defaults` look beside it first. The command line takes a bare name for a built-in.
+    beside = [given, *(Path(f"{given}{suffix}") for suffix in (".yaml", ".yml"))]
+    own = [builtin[name]] if name in builtin else []
+    found = [
+        path.resolve() for path in (beside + own if within else own + beside) if path.is_file()
+    ]
+    for path in found:
+        if path not in within:
+            return path
+    if found:
+        raise ConfigError(f"{within[-1]} builds on {name}, which builds on it; break the circle")
+    if given.suffix or given.parent != folder:
+        raise ConfigError(f"the task file {given} does not exist; check the path")
+    raise ConfigError(f"there is no task {name!r}; {closest(name, builtin)}; or give a YAML file")
+
+
+def _layer(file: TaskFile, algo: str) -> Tree:
+    """A file's content with its tuning for `algo` folded in. The other tunings are only checked."""
+    content = dict(file.content)
+    for group in ("task", "algo", "sim"):
+        if group in content and (group == "task" or not isinstance(content[group], dict)):
+            raise ConfigError(
+                f"{file.path}: a task file cannot set `{group}:` to a name; give {group}=NAME on "
+                "the command line, or build on a task with `defaults: [NAME]`"
+            )
+    tunings = content.pop("tuning", None) or {}
+    if not isinstance(tunings, dict):
+        raise ConfigError(f"{file.path}: `tuning` maps a learner's name to its settings")
+    for name, settings in tunings.items():
+        _require_algo(name)
+        tuning = materialize(TuningCfg, settings, f"tuning.{name}")
+        if name != algo:
+            materialize(ALGOS[name], tuning.algo, f"tuning.{name}.algo")
+            continue
+        content = merged(content, {"algo": tuning.algo})
+        if tuning.num_envs:
+            content = merged(content, {"env": {"num_envs": tuning.num_envs}})
+        if tuning.max_env_steps:
+            content = merged(content, {"training": {"max_env_steps": tuning.max_env_steps}})
+    return anchored(with_one_catalog_form(content), file.path.parent)
+
+
+def _require_algo(name: str) -> None:
+    if name not in ALGOS:
+        raise ConfigError(f"there is no learner {name!r}; {closest(name, ALGOS)}")
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Compose even inside an application that has its own Hydra running."""
+    outer = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = outer
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().splitlines()[0]

@@ -1,0 +1,83 @@
+"""Reads YAML as people save it, and refuses what would otherwise be misread in silence."""
+
+import codecs
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from unilab.base.errors import ConfigError
+
+MAX_BYTES = 16 * 2**20
+MAX_VALUES = 1_000_000
+MAX_DEPTH = 50
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in lines:
+                    problem = (
+                        f"the key {key.value!r} is already on line {lines[key.value]}; keep one"
+                    )
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                lines[key.value] = key.start_mark.line + 1
+                key.tag = "tag:yaml.org,2002:str"  # a key such as `on` or `1` is a name
+        return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 takes 1e-3 for text, and a date for a type that config has no use for.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)[eE][-+]?\d+$"),
+    "-+.0123456789",
+)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
+def parse_yaml(text: str, origin: str) -> Any:
+    try:
+        return _plain(yaml.load(text, _Loader), MAX_DEPTH, [MAX_VALUES])
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = str(error.problem)
+        hint = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
+        raise ConfigError(f"{origin}{line}: {problem}{hint}") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise ConfigError(f"{origin} is not YAML text: {str(error).splitlines()[0]}") from error
+    except RecursionError as error:
+        raise ConfigError(
+            f"{origin} has more than {MAX_VALUES:,} values or {MAX_DEPTH} levels, with its aliases "
+            "written out; simplify it"
+        ) from error
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path} is over {MAX_BYTES >> 20} MB; list variants with a glob")
+        raw = path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+    try:
+        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    return parse_yaml(text, str(path))
+
+
+def _plain(value: Any, depth: int, budget: list[int]) -> Any:
+    """A copy with aliases written out, so that a change in one place stays there."""
+    budget[0] -= 1
+    if depth < 0 or budget[0] < 0:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {key: _plain(inner, depth - 1, budget) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_plain(inner, depth - 1, budget) for inner in value]
+    return value

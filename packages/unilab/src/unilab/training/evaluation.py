@@ -1,0 +1,109 @@
+"""The scored, seeded evaluation: one episode in each env, with the policy's mean action."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unilab.base.errors import ConfigError
+from unilab.base.threads import one_torch_thread
+from unilab.base.variants import family
+from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
+from unilab.envs.term_lookup import find_terms
+from unilab.managers.score import ScoreTerm
+from unilab.managers.term import blaming
+from unilab.training.building import load_policy, open_env
+from unilab.training.config.schema import Config
+from unilab.training.config.stored import evaluation_config, require_same
+from unilab.training.progress import progress_bar
+from unilab.training.run_folder import RunFolder, built_layout
+from unisim import Reading
+
+Policy = Callable[[Tensor], Tensor]
+
+_RESERVED = (
+    "mean_return",
+    "diverged",
+    "backend",
+    "executor",
+    "episodes",
+    "seed",
+    "env_steps",
+    "families",
+    "variants",
+)
+
+
+def evaluate_run(run: RunFolder, arguments: Sequence[str] = ()) -> dict[str, Any]:
+    record = run.record()
+    cfg = evaluation_config(record["config"], record["generated"], arguments)
+    with trained(run, cfg) as (env, policy, env_steps):
+        return evaluate(cfg, env, policy) | {"env_steps": env_steps}
+
+
+@contextmanager
+def trained(run: RunFolder, cfg: Config) -> Iterator[tuple[ManagerBasedRlEnv, Policy, int]]:
+    """The env of `cfg`, and the run's policy with its age in env steps, if it fits that env."""
+    layout, checkpoint = run.record()["layout"], run.load_checkpoint()
+    layout["observations"] = {"actor": layout["observations"]["actor"]}
+    with open_env(cfg) as env:
+        require_same(layout, built_layout(env, "actor"))
+        yield env, load_policy(cfg, env, checkpoint), checkpoint["env_steps"]
+
+
+def build_scores(cfg: Config, env: ManagerBasedRlEnv) -> dict[str, ScoreTerm]:
+    specs = find_terms("score", cfg.eval.scores, "eval.scores")
+    scores = {name: spec.build(env) for name, spec in specs.items()}
+    for name, score in scores.items():
+        with blaming(specs[name].key):
+            if name in _RESERVED:
+                raise ConfigError("the report has a field of that name already; rename the score")
+            score.update(env, torch.zeros(env.num_envs, dtype=torch.bool, device=env.device))
+    return scores
+
+
+@torch.no_grad()
+@one_torch_thread()
+def evaluate(cfg: Config, env: ManagerBasedRlEnv, policy: Policy) -> dict[str, Any]:
+    """Score `policy` on the episodes that `env`, freshly made, has just begun."""
+    scores = build_scores(cfg, env)
+    running = torch.ones(env.num_envs, dtype=torch.bool, device=env.device)
+    returns, diverged = torch.zeros(env.num_envs, device=env.device), torch.zeros_like(running)
+
+    def watch() -> None:
+        sound = running & (env.bridge.read(Reading.DIVERGED) == 0)
+        for score in scores.values():
+            score.update(env, sound)
+
+    observations = env.observations
+    with progress_bar("Evaluating", env.max_episode_steps * env.num_envs) as bar:
+        while running.any():
+            step = env.step(policy(observations["actor"]), watch)
+            returns += step.reward * running
+            diverged |= running & ~step.valid
+            running &= ~(step.terminated | step.truncated)
+            observations = step.observations
+            bar.update(env.num_envs)
+
+    def report(ids: Sequence[int]) -> dict[str, Any]:
+        envs = torch.tensor(ids, device=env.device)
+        results = {name: score.result(envs) for name, score in scores.items()}
+        return results | {"mean_return": float(returns[envs].mean()), "episodes": len(ids)}
+
+    info = env.backend.info
+    result = report(range(env.num_envs)) | {
+        "diverged": int(diverged.sum()),
+        "backend": info.name,
+        "executor": info.executor,
+        "seed": cfg.training.seed,
+    }
+    if env.variant_of_env is not None:
+        for heading, group_of in (("families", family), ("variants", str)):
+            groups = defaultdict(list)
+            for env_id, variant in enumerate(env.variant_of_env):
+                groups[group_of(variant)].append(env_id)
+            result[heading] = {name: report(ids) for name, ids in groups.items()}
+    return result

@@ -1,0 +1,38 @@
+"""Writing files so that a crash leaves the old version or the new one, never a part of either."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a scratch path to write. It takes the place of `path` once it is whole and on disk."""
+    scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON: a number that is not finite becomes null."""
+
+    def finite(inner: Any) -> Any:
+        if isinstance(inner, dict):
+            return {key: finite(item) for key, item in inner.items()}
+        return None if isinstance(inner, float) and not math.isfinite(inner) else inner
+
+    return json.dumps(finite(value), indent=indent)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(to_json(value, indent=2) + "\n")

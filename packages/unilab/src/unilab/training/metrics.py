@@ -1,0 +1,37 @@
+"""A run's learning curves, in metrics.jsonl and as TensorBoard events."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from torch.utils.tensorboard import SummaryWriter
+
+from unilab.training.files import replacing, to_json
+
+FORMAT = 1
+
+
+class MetricsLog:
+    """Entries after `env_steps`, which a run that was killed may have left, are dropped."""
+
+    def __init__(self, folder: Path, env_steps: int) -> None:
+        path = folder / "metrics.jsonl"
+        if path.exists():
+            whole = [
+                line for line in path.read_text().splitlines(keepends=True) if line[-1] == "\n"
+            ]
+            with replacing(path) as scratch:
+                scratch.write_text(
+                    "".join(x for x in whole if json.loads(x)["env_steps"] <= env_steps)
+                )
+        self._lines = path.open("a", buffering=1)
+        self._events = SummaryWriter(str(folder), purge_step=env_steps + 1, flush_secs=10)
+
+    def write(self, env_steps: int, metrics: Mapping[str, float]) -> None:
+        self._lines.write(to_json({"format": FORMAT, "env_steps": env_steps, **metrics}) + "\n")
+        for name, value in metrics.items():
+            self._events.add_scalar(name, value, env_steps)
+
+    def close(self) -> None:
+        self._lines.close()
+        self._events.close()

@@ -1,0 +1,60 @@
+"""Copies what a run was built from into its folder, so that it can be moved and outlives edits."""
+
+import shutil
+import sys
+from collections import defaultdict
+from itertools import count
+from pathlib import Path
+
+from unilab.training.config.catalog import find_files
+from unilab.training.config.loading import import_roots
+from unilab.training.config.tree import CATALOG, Key, Tree, map_paths, merged, nested, walk
+from unisim import bundle_sources
+
+SOURCES = "sources"
+CODE = Path(SOURCES, "code")
+
+
+def with_copied_sources(tree: Tree, run: Path) -> Tree:
+    """`tree` with each source copied under `run`, unless it is there, and named relative to it."""
+    for key, pattern in list(walk(tree)):
+        if key[-2:] == (CATALOG, "glob") and pattern:  # the evaluation's own catalog
+            entries = [{"name": p.stem, "source_model_file": str(p)} for p in find_files(pattern)]
+            tree = merged(tree, nested(key[:-1], {"glob": None, "variants": entries}))
+    if catalog := tree["env"][CATALOG]:  # whose entity's own source is never read
+        tree = merged(tree, nested(("env", "scene", "entities", catalog["entity"], "source"), None))
+
+    groups: dict[Key, list[Path]] = defaultdict(list)
+
+    def note(key: Key, text: str) -> str:
+        if not Path(text).is_relative_to(run / SOURCES):
+            groups[key].append(Path(text))
+        return text
+
+    map_paths(tree, note)
+    copies: dict[Path, Path] = {}
+    for key, paths in groups.items():
+        name = key[-2] if key[-1] == "source" else "variants"
+        names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+        folder = next(f for n in names if not (f := run / SOURCES / "models" / n).exists())
+        copies.update(zip(paths, bundle_sources(paths, folder), strict=True))
+    _copy_code(run / CODE)
+
+    def relative(_: Key, text: str) -> str:
+        return copies.get(Path(text), Path(text)).relative_to(run).as_posix()
+
+    result: Tree = map_paths(tree, relative)
+    return result
+
+
+def _copy_code(folder: Path) -> None:
+    """The modules that were imported from beside a task file or from the working folder."""
+    for name, module in list(sys.modules.items()):
+        if name == "__main__" or not (file := getattr(module, "__dict__", {}).get("__file__")):
+            continue
+        stem = Path(*name.split("."))
+        for root in import_roots:
+            for relative in (stem.with_suffix(".py"), stem / "__init__.py"):
+                if root != folder and Path(file) == root / relative and Path(file).is_file():
+                    (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, folder / relative)

@@ -1,0 +1,155 @@
+"""`SimBackend` on mjbatch: MuJoCo on CPU threads."""
+
+from collections.abc import Collection, Mapping
+from importlib.metadata import version
+from math import ceil
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+import mjbatch
+from unisim._mujoco.options import parse_options
+from unisim._mujoco.writer import NEED_SET_CONST, TermWriter
+from unisim._scene.compiled import compile_scene
+from unisim.backend import BackendInfo, Constant, Frame, Reading, SimBackend
+from unisim.capabilities import DomainRandomizationCapabilities
+from unisim.errors import OutOfRoomError
+from unisim.plan import ScenePlan
+from unisim.reset import Array, ResetPayload, ResetTerm
+
+_FIELDS = {
+    Reading.QPOS: "qpos",
+    Reading.QVEL: "qvel",
+    Reading.BODY_POS: "xpos",
+    Reading.BODY_QUAT: "xquat",
+    Reading.JOINT_ANCHOR: "xanchor",
+    Reading.JOINT_AXIS: "xaxis",
+    Reading.ACTUATOR_FORCE: "actuator_force",
+    Reading.SENSORS: "sensordata",
+}
+_CURRENT_AFTER_STEP = {Reading.DIVERGED, Reading.QPOS, Reading.QVEL, Reading.ACTUATOR_FORCE}
+_SNAPSHOT_FIELDS = ("time", "qpos", "qvel", "act", "ctrl", "qacc_warmstart", "xfrc_applied")
+
+
+class MujocoBackend(SimBackend):
+    def __init__(
+        self,
+        plan: ScenePlan,
+        options: Mapping[str, Any],
+        capabilities: DomainRandomizationCapabilities,
+    ) -> None:
+        chosen = parse_options(options)
+        self._scene = scene = compile_scene(plan, chosen.memory_mb and chosen.memory_mb << 20)
+        self._batch = batch = mjbatch.RoutedBatch(
+            scene.pools, scene.assignment, chosen.executor, chosen.threads
+        )
+        self._substeps = plan.substeps
+        self._writer = TermWriter(scene, batch)
+        self._diverged = np.zeros(plan.num_envs, bool)
+        self._tree_roots = _tree_roots(scene.pools)
+        self.layout = scene.layout
+        self.capabilities = capabilities
+        self.info = BackendInfo(
+            name="mujoco",
+            executor=batch.executor,
+            executor_reason=batch.executor_reason,
+            pinned_options={"executor": batch.executor},
+            threads=batch.num_threads,
+            versions={name: version(name) for name in ("unisim", "mjbatch-uni", "mujoco")},
+            notes=scene.notes,
+        )
+        self.watch(())
+
+    def watch(self, readings: Collection[Reading]) -> Frame:
+        values = {reading: self._read(reading, None) for reading in readings}
+        data = np.empty(sum(value.size for value in values.values()), np.float32)
+        frame = Frame(data, {reading: value.shape for reading, value in values.items()})
+        self._views = frame.unpack(data)
+        # Poses lag the state by a substep unless they are computed again, at about a tenth more.
+        current = _CURRENT_AFTER_STEP.issuperset(readings)
+        self._stage = int(mujoco.mjtStage.mjSTAGE_NONE if current else mujoco.mjtStage.mjSTAGE_VEL)
+        self._batch.forward(None, int(mujoco.mjtStage.mjSTAGE_ACC))
+        self._publish(None)
+        return frame
+
+    def step(self, control: Array) -> None:
+        self._batch.write("ctrl", None, control)
+        self._batch.step(self._substeps, self._stage)
+        self._publish(None)
+
+    def commit(self, payload: ResetPayload) -> None:
+        touched = np.array(payload.restart, bool)
+        needs_constants = np.zeros_like(touched)
+        if touched.any():
+            self._batch.reset(np.flatnonzero(touched), int(mujoco.mjtStage.mjSTAGE_NONE))
+            self._diverged[touched] = False
+        for term, (mask, rows) in payload.writes.items():
+            if len(ids := np.flatnonzero(mask)):
+                self._writer.write(term, ids, rows[ids])
+                touched[ids] = True
+                needs_constants[ids] |= term in NEED_SET_CONST
+        if needs_constants.any():
+            self._batch.set_const(np.flatnonzero(needs_constants))
+        if len(ids := np.flatnonzero(touched)):
+            self._batch.forward(ids, int(mujoco.mjtStage.mjSTAGE_ACC))
+            self._publish(ids)
+
+    def get_reset_term_default(self, term: ResetTerm) -> NDArray[np.float64]:
+        return self._scene.default(term)
+
+    def get_constant(self, constant: Constant) -> NDArray[np.float64]:
+        return self._scene.constant(constant)
+
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        return {name: np.array(self._batch.read(name)) for name in _SNAPSHOT_FIELDS}
+
+    def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
+        for name in _SNAPSHOT_FIELDS:
+            self._batch.write(name, None, snapshot[name])
+        self._diverged[:] = False
+        self._batch.forward(None, int(mujoco.mjtStage.mjSTAGE_ACC))
+        self._publish(None)
+
+    def close(self) -> None:
+        for owner in ("_batch", "_writer", "_scene"):  # MuJoCo joins its threads when freed
+            vars(self).pop(owner, None)
+
+    def _publish(self, ids: NDArray[np.intp] | None) -> None:
+        """Take in the last call's faults, and copy the readings of `ids` into the frame."""
+        if (faults := self._batch.faults).any():
+            self._diverged |= (faults & mjbatch.Fault.DIVERGED) != 0
+            if len(
+                cramped := np.flatnonzero((faults == mjbatch.Fault.OUT_OF_ROOM) & ~self._diverged)
+            ):
+                room_mb = max(pool.model.narena for pool in self._scene.pools.pools) / 2**20
+                raise OutOfRoomError(
+                    f"{len(cramped)} envs, env {cramped[0]} first, need more than {room_mb:.3g} MB "
+                    f"for their contacts and constraints; set sim.options.memory_mb={ceil(4 * room_mb)}"
+                )
+        with np.errstate(all="ignore"):  # a diverged env's values may not fit in float32
+            for reading, view in self._views.items():
+                view[slice(None) if ids is None else ids] = self._read(reading, ids)
+
+    def _read(self, reading: Reading, ids: NDArray[np.intp] | None) -> NDArray[Any]:
+        read = self._batch.read
+        if reading is Reading.DIVERGED:
+            return self._diverged if ids is None else self._diverged[ids]
+        if reading is Reading.BODY_VEL:
+            # MuJoCo gives (angular, linear) about the centre of mass of the body's whole tree.
+            spatial = read("cvel", ids)
+            arm = read("xpos", ids) - read("subtree_com", ids)[:, self._tree_roots]
+            angular = spatial[..., :3]
+            return np.concatenate([spatial[..., 3:] + np.cross(angular, arm), angular], axis=-1)
+        return read(_FIELDS[reading], ids)
+
+
+def _tree_roots(pools: mjbatch.VariantPools) -> list[int]:
+    """For each body column, the column of its ancestor just below the world."""
+
+    def root(column: int) -> int:
+        parent = pools.bodies[column].body
+        return column if parent <= 0 else root(parent)
+
+    return [root(column) for column in range(len(pools.bodies))]

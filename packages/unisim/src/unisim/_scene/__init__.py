@@ -1,0 +1,1 @@
+"""From a plan to MuJoCo specs, for the adapters and for playback."""

@@ -1,0 +1,102 @@
+"""Gives an entity the actuators that its plan asks for, keeping what the plan leaves unset."""
+
+from typing import Literal
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from unisim.errors import PlanError
+from unisim.layout import match_names
+from unisim.plan import ActuatorPlan, EntityPlan
+
+_SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+
+
+def actuator_kind(
+    gaintype: int, biastype: int, gain: float, bias: NDArray[np.float64], gear: float
+) -> Literal["position", "velocity", "torque", "other"]:
+    """What the control of an actuator on a joint stands for."""
+    if gaintype != mujoco.mjtGain.mjGAIN_FIXED:
+        return "other"
+    if biastype == mujoco.mjtBias.mjBIAS_NONE:
+        return "torque" if gain == 1 else "other"
+    if biastype != mujoco.mjtBias.mjBIAS_AFFINE or gear != 1 or bias[0] != 0:
+        return "other"
+    if bias[1] == -gain:
+        return "position"
+    return "velocity" if bias[1] == 0 and bias[2] == -gain else "other"
+
+
+def apply_actuators(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
+    joints = [joint for joint in spec.joints if joint.type in _SCALAR_JOINTS]
+    names = [joint.name for joint in joints]
+    on_joint: dict[str, list[mujoco.MjsActuator]] = {name: [] for name in names}
+    for actuator in spec.actuators:
+        if actuator.trntype == mujoco.mjtTrn.mjTRN_JOINT and actuator.target in on_joint:
+            on_joint[actuator.target].append(actuator)
+    done = set()
+    for plan in entity.actuators:
+        for index in match_names(plan.joints, names, "joint", entity.name):
+            name = names[index]
+            where = f"joint {name!r} of {entity.name}"
+            if name in done:
+                raise PlanError(f"{where} is in two actuator groups; narrow one of their patterns")
+            if len(on_joint[name]) > 1:
+                raise PlanError(f"{where} has several actuators in its file; keep one there")
+            done.add(name)
+            actuator = on_joint[name][0] if on_joint[name] else _add_motor(spec, name)
+            _convert(actuator, plan, where)
+            if plan.armature is not None:
+                joints[index].armature = plan.armature
+
+
+def _add_motor(spec: mujoco.MjSpec, joint: str) -> mujoco.MjsActuator:
+    actuator = spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    actuator.set_to_motor()
+    return actuator
+
+
+def _convert(actuator: mujoco.MjsActuator, plan: ActuatorPlan, where: str) -> None:
+    gear = actuator.gear[0]
+    was = actuator_kind(
+        actuator.gaintype, actuator.biastype, actuator.gainprm[0], actuator.biasprm, gear
+    )
+    effort = _effort_range(actuator, is_motor=was == "torque")
+    if plan.effort_limit is not None:
+        effort = [-plan.effort_limit, plan.effort_limit]
+
+    if was != "position" or plan.kind != "position":
+        actuator.set_to_motor()
+        actuator.gear[0] = 1
+        actuator.biasprm[:] = actuator.ctrlrange[:] = actuator.inheritrange = 0
+        actuator.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
+        if plan.kind == "position":
+            if plan.stiffness is None:
+                raise PlanError(f"{where} has no position servo in its file; set its stiffness")
+            actuator.set_to_position(kp=plan.stiffness)
+    if plan.kind == "position":
+        if plan.stiffness is not None:
+            actuator.gainprm[0], actuator.biasprm[1] = plan.stiffness, -plan.stiffness
+        if plan.damping is not None:
+            actuator.biasprm[2] = -plan.damping
+    elif plan.stiffness is not None or plan.damping is not None:
+        raise PlanError(f"{where} is driven by torque, which has no stiffness or damping to set")
+    if effort is not None:
+        actuator.forcerange = effort
+        actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_TRUE
+
+
+def _effort_range(actuator: mujoco.MjsActuator, is_motor: bool) -> list[float] | None:
+    """The joint torque that the file allows: its force range, and for a motor its control range."""
+    limits = [(actuator.forcelimited, actuator.forcerange)]
+    if is_motor:
+        limits.append((actuator.ctrllimited, actuator.ctrlrange))
+    ranges = [
+        sorted(bounds * actuator.gear[0])
+        for limited, bounds in limits
+        if limited != mujoco.mjtLimited.mjLIMITED_FALSE and bounds[0] < bounds[1]
+    ]
+    if not ranges:
+        return None
+    return [max(low for low, _ in ranges), min(high for _, high in ranges)]

@@ -1,0 +1,96 @@
+"""Assembles a plan's entities, ground and sensors into one scene, each entity under "<name>/"."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import mujoco
+
+from unisim._scene.diagnostics import diagnosing
+from unisim._scene.entities import prepare_entity, root_body
+from unisim._scene.options import set_options, settle_options, stated_options
+from unisim._scene.sensors import add_sensor
+from unisim.errors import SimError
+from unisim.plan import GROUND, EntityPlan, ScenePlan
+
+
+class SceneBuilder:
+    """Reads the fixed entities once, and builds the scene around any variant.
+
+    Without `visuals`, geoms that do not collide are dropped and their meshes are never opened.
+    """
+
+    def __init__(self, plan: ScenePlan, visuals: bool) -> None:
+        self._plan = plan
+        self._visuals = visuals
+        self._notes: list[str] = []
+        self._variants_by_note: dict[str, list[str]] = defaultdict(list)
+        self._fixed: dict[str, mujoco.MjSpec] = {}
+        stated = {}
+        for entity in plan.entities:
+            if plan.is_varied(entity.name):
+                self._varied = entity
+                stated[entity.name] = stated_options(self._read_variant(0, []))
+            else:
+                assert entity.source is not None
+                self._fixed[entity.name] = self._read_fixed(entity, entity.source)
+                stated[entity.name] = stated_options(self._fixed[entity.name])
+        self._options = settle_options(plan.physics, stated, self._notes)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should hear of. What holds for many variants is said once."""
+        return self._notes + [
+            f"variant {names[0]!r}{f' and {len(names) - 1} more' if names[1:] else ''}: {note}"
+            for note, names in self._variants_by_note.items()
+        ]
+
+    def variant(self, index: int) -> mujoco.MjSpec:
+        assert self._plan.variants is not None
+        notes: list[str] = []
+        spec = self._read_variant(index, notes)
+        if lost := [k for k, value in stated_options(spec).items() if self._options[k] != value]:
+            notes += [f"physics options that are not used: {', '.join(lost)}"] if index else []
+        set_options(spec, self._options)
+        for note in notes:
+            self._variants_by_note[note].append(self._plan.variants.names[index])
+        return spec
+
+    def variants(self) -> Iterator[tuple[str, mujoco.MjSpec]]:
+        assert self._plan.variants is not None
+        for index, name in enumerate(self._plan.variants.names):
+            yield name, self.variant(index)
+
+    def build(self, variant: mujoco.MjSpec | None = None) -> mujoco.MjSpec:
+        plan, scene = self._plan, mujoco.MjSpec()
+        set_options(scene, self._options)
+        if plan.ground is not None:
+            plane = scene.worldbody.add_geom(name=GROUND, type=mujoco.mjtGeom.mjGEOM_PLANE)
+            plane.size, plane.friction[0] = (0, 0, 1), plan.ground.friction
+        roots = {}
+        for entity in plan.entities:
+            spec = variant if plan.is_varied(entity.name) else self._fixed[entity.name].copy()
+            assert spec is not None
+            set_options(spec, self._options)
+            scene.memory = max(scene.memory, spec.memory)
+            spec.memory = scene.memory
+            roots[entity.name] = f"{entity.name}/{root_body(spec).name}"
+            scene.attach(spec, prefix=f"{entity.name}/", frame=scene.worldbody.add_frame())
+        for sensor in plan.sensors:
+            add_sensor(scene, sensor, roots)
+        return scene
+
+    def _read_fixed(self, entity: EntityPlan, source: Path) -> mujoco.MjSpec:
+        with diagnosing(f"cannot use {source}", []):
+            spec = prepare_entity(self._plan, entity, source, self._visuals, self._notes)
+            spec.copy().compile()  # alone, so that an error is laid at this file's door
+        return spec
+
+    def _read_variant(self, index: int, notes: list[str]) -> mujoco.MjSpec:
+        assert self._plan.variants is not None
+        name, source = self._plan.variants.names[index], self._plan.variants.sources[index]
+        try:
+            with diagnosing(f"cannot use {source}", []):
+                return prepare_entity(self._plan, self._varied, source, self._visuals, notes)
+        except SimError as error:
+            raise type(error)(f"variant {name!r}: {error}") from error

@@ -1,0 +1,102 @@
+"""Copies model files together with their includes, meshes and textures."""
+
+import html
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from unisim._scene.sources import is_mesh, read_text
+
+_COMMENT_OR_TAG = re.compile(r"<!--.*?-->|<(\w+)(?:\"[^\"]*\"|'[^']*'|[^>\"'])*>", re.DOTALL)
+_PATH_ATTRIBUTE = re.compile(
+    r"\b(file\w*|meshdir|texturedir|assetdir)\s*=\s*([\"'])(.*?)\2", re.DOTALL
+)
+_MODEL_TAGS = ("include", "model")
+
+
+def bundle(sources: Sequence[Path], folder: Path) -> list[Path]:
+    sources = [_normal(source) for source in sources]
+    files: dict[
+        Path, str | None
+    ] = {}  # each file, and its new text if it cannot be copied as it is
+    folders: set[Path] = set()
+    for source in sources:
+        files[source] = None
+        if not is_mesh(source):
+            _Model(source).collect(files, folders)
+    # Keeping the files' places relative to each other keeps every relative path in them true.
+    top = os.path.commonpath([*(path.parent for path in files), *folders])
+    for path in folders:
+        (folder / path.relative_to(top)).mkdir(parents=True, exist_ok=True)
+    for path, text in files.items():
+        copy = folder / path.relative_to(top)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if text is None:
+            shutil.copyfile(path, copy)
+        else:
+            copy.write_text(text, encoding="utf-8")
+    return [folder / source.relative_to(top) for source in sources]
+
+
+class _Model:
+    """One MJCF file with the files that it includes, which share its asset folders."""
+
+    def __init__(self, main: Path) -> None:
+        self._home = main.parent
+        self._texts: dict[Path, str] = {}
+        self._asset_folders: dict[str, Path] = {}
+        self._read(main)
+
+    def collect(self, files: dict[Path, str | None], folders: set[Path]) -> None:
+        folders.update(path for path in self._asset_folders.values() if path.is_dir())
+        for path, text in self._texts.items():
+            edits = []
+            for tag, attribute, value, span in _references(text):
+                base = self._home if attribute.endswith("dir") else self._base(tag)
+                target = self._find(value, base, path)
+                if Path(value).is_absolute():
+                    edits.append((span, html.escape(os.path.relpath(value, base))))
+                if tag == "model" and target not in files:
+                    _Model(target).collect(files, folders)
+                elif target.is_file():  # a visual mesh may be missing
+                    files.setdefault(target, None)
+            for (start, stop), relative in reversed(edits):
+                text = text[:start] + relative + text[stop:]
+            files[path] = text if edits else None
+
+    def _read(self, path: Path) -> None:
+        self._texts[path] = read_text(path)
+        for tag, attribute, value, _ in _references(self._texts[path]):
+            if attribute.endswith("dir"):
+                self._asset_folders[attribute] = _normal(self._home / value)
+            elif (
+                tag == "include"
+                and (found := self._find(value, self._home, path)) not in self._texts
+            ):
+                self._read(found)
+
+    def _base(self, tag: str) -> Path:
+        if tag in _MODEL_TAGS:
+            return self._home
+        own = self._asset_folders.get("texturedir" if tag == "texture" else "meshdir")
+        return own or self._asset_folders.get("assetdir", self._home)
+
+    @staticmethod
+    def _find(value: str, base: Path, referrer: Path) -> Path:
+        """Where MuJoCo looks: in `base`, and then beside the file that names it."""
+        places = [_normal(folder / value) for folder in (base, referrer.parent)]
+        return next((place for place in places if place.exists()), places[0])
+
+
+def _references(text: str) -> Iterator[tuple[str, str, str, tuple[int, int]]]:
+    """(tag, attribute, path, where the path stands in `text`) for each path in an MJCF text."""
+    for tag in _COMMENT_OR_TAG.finditer(text):
+        if tag[1]:
+            for found in _PATH_ATTRIBUTE.finditer(text, *tag.span()):
+                yield tag[1], found[1], html.unescape(found[3]).replace("\\", "/"), found.span(3)
+
+
+def _normal(path: Path) -> Path:
+    return Path(os.path.normpath(path.absolute()))

@@ -1,0 +1,120 @@
+"""Compiles a plan into pooled models, and describes them in the contract's neutral terms.
+
+Adapters start from here. However many variants there are, only a few scene models exist.
+"""
+
+import re
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+import mjbatch
+from unisim._scene.assembly import SceneBuilder
+from unisim._scene.diagnostics import diagnosing
+from unisim._scene.layout import describe
+from unisim.backend import Constant
+from unisim.errors import PlanError
+from unisim.layout import Layout
+from unisim.plan import ScenePlan
+from unisim.reset import ResetTerm
+
+MODEL_FIELDS = {
+    ResetTerm.BODY_MASS: "body_mass",
+    ResetTerm.BODY_INERTIA: "body_inertia",
+    ResetTerm.BODY_COM: "body_ipos",
+    ResetTerm.GEOM_SIZE: "geom_size",
+    ResetTerm.JOINT_DAMPING: "dof_damping",
+    ResetTerm.JOINT_ARMATURE: "dof_armature",
+    ResetTerm.JOINT_FRICTION: "dof_frictionloss",
+    ResetTerm.GRAVITY: "opt.gravity",
+}
+"""The reset terms that are one whole field of `MjModel`."""
+
+
+@dataclass(frozen=True)
+class CompiledScene:
+    pools: mjbatch.VariantPools
+    assignment: NDArray[np.int32]
+    layout: Layout
+    notes: tuple[str, ...]
+    has_variants: bool
+
+    def field(self, name: str) -> NDArray[np.float64]:
+        """A model field's nominal rows: one for each env with variants, else a single one."""
+        rows = np.asarray(self.pools.default(name), np.float64)
+        return rows[self.assignment] if self.has_variants else rows
+
+    def default(self, term: ResetTerm) -> NDArray[np.float64]:
+        match term:
+            case ResetTerm.QPOS:
+                rows = self.field("qpos0")
+            case ResetTerm.QVEL:
+                rows = np.zeros_like(self.field("dof_damping"))
+            case ResetTerm.BODY_WRENCH:
+                rows = np.zeros((*self.field("body_mass").shape, 6))
+            case ResetTerm.GEOM_FRICTION:
+                rows = self.field("geom_friction")[..., 0]
+            case ResetTerm.ACTUATOR_STIFFNESS:
+                rows = -self.field("actuator_biasprm")[..., 1]
+            case ResetTerm.ACTUATOR_DAMPING:
+                rows = -self.field("actuator_biasprm")[..., 2]
+            case ResetTerm.ACTUATOR_STRENGTH:
+                rows = np.ones_like(self.field("actuator_gear")[..., 0])
+            case _:
+                rows = self.field(MODEL_FIELDS[term])
+        return _read_only(rows)
+
+    def constant(self, constant: Constant) -> NDArray[np.float64]:
+        match constant:
+            case Constant.JOINT_RANGE:
+                rows = self._limits("jnt_limited", "jnt_range")
+            case Constant.CONTROL_RANGE:
+                rows = self._limits("actuator_ctrllimited", "actuator_ctrlrange")
+            case Constant.ACTUATOR_GEAR:
+                rows = self.field("actuator_gear")[..., 0]
+            case Constant.SITE_POS | Constant.SITE_QUAT | Constant.SITE_SIZE:
+                rows = self.field(constant.value)
+        return _read_only(rows)
+
+    def _limits(self, limited: str, bounds: str) -> NDArray[np.float64]:
+        return np.where(self.field(limited)[..., None], self.field(bounds), [-np.inf, np.inf])
+
+
+def compile_scene(plan: ScenePlan, memory_bytes: int | None = None) -> CompiledScene:
+    builder, notes = SceneBuilder(plan, visuals=False), list[str]()
+
+    def build(variant: mujoco.MjSpec | None) -> mujoco.MjSpec:
+        scene = builder.build(variant)
+        scene.memory = memory_bytes or scene.memory
+        return scene
+
+    with diagnosing("the scene", notes):
+        if (variants := plan.variants) is None:
+            pools = mjbatch.VariantPools.single(build(None).compile())
+        else:
+            sensed = [g for s in plan.sensors if s.entity == variants.entity for g in s.geoms]
+            try:
+                pools = mjbatch.pool_variants(
+                    builder.variants(),
+                    build,
+                    prefix=f"{variants.entity}/",
+                    pinned=lambda name: any(_matches(pattern, name) for pattern in sensed),
+                )
+            except mjbatch.VariantError as error:
+                raise PlanError(str(error)) from error
+    assignment = np.zeros(plan.num_envs, np.int32) if variants is None else variants.assignment
+    all_notes = tuple(dict.fromkeys(builder.notes + notes))
+    return CompiledScene(pools, assignment, describe(plan, pools), all_notes, variants is not None)
+
+
+def _matches(pattern: str, name: str) -> bool:
+    try:
+        return pattern == name or re.fullmatch(pattern, name) is not None
+    except re.error:
+        return False  # reported when the sensor is added
+
+
+def _read_only(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.frombuffer(rows.tobytes(), np.float64).reshape(rows.shape)

@@ -1,0 +1,33 @@
+"""Turns what MuJoCo says while reading and compiling into our errors and notes."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import mujoco
+
+from unisim.errors import SimError, SourceError
+
+
+@contextmanager
+def diagnosing(subject: str, notes: list[str]) -> Iterator[None]:
+    """Blame `subject` for MuJoCo's errors, collect its warnings, and let it write no log file."""
+    before, muted = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
+    muted.logto_console = muted.logto_file = False
+    muted.set()
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield
+        notes.extend(f"{subject}: {_one_line(warning.message)}" for warning in caught)
+    except SimError:
+        raise
+    except (ValueError, mujoco.FatalError) as error:
+        raise SourceError(f"{subject}: {_one_line(error)}") from error
+    finally:
+        before.set()
+
+
+def _one_line(message: object) -> str:
+    lines = (line.strip().removeprefix("Error: ") for line in str(message).splitlines())
+    return "; ".join(line for line in lines if line)

@@ -1,0 +1,108 @@
+"""Turns one source into a spec that is ready to be attached to a scene.
+
+The result is placed, has its planned actuators, and every body, joint and actuator has a name.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import mujoco
+
+from unisim._objects.bare_mesh import is_concave, mesh_spec
+from unisim._objects.sites import add_object_sites
+from unisim._scene.actuators import apply_actuators
+from unisim._scene.sources import is_mesh, read_mjcf, require_file
+from unisim.errors import SourceError
+from unisim.plan import EntityPlan, MeshOptions, ScenePlan
+
+
+def prepare_entity(
+    plan: ScenePlan, entity: EntityPlan, source: Path, visuals: bool, notes: list[str]
+) -> mujoco.MjSpec:
+    require_file(source)
+    if is_mesh(source):
+        varied = plan.variants if plan.is_varied(entity.name) else None
+        mesh = varied.mesh if varied else MeshOptions()
+        spec = mesh_spec(source, mesh.scale, mesh.density)
+        if is_concave(spec):
+            notes.append(
+                "the mesh is concave but collides as its convex hull; `unilab tools import` splits it"
+            )
+    else:
+        spec = read_mjcf(source)
+
+    world = spec.worldbody
+    floors = [geom for geom in world.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
+    if plan.ground is not None and floors:
+        notes.append(f"the floor in {source.name} is replaced by the task's ground")
+        _drop_floors(spec, floors)
+    for element in (*spec.keys, *world.lights):
+        spec.delete(element)
+    if not visuals:
+        spec.discard_visual()
+    if not world.bodies and not world.geoms:
+        raise SourceError(f"{source} has no bodies; name a file with the robot or object in it")
+
+    _name_the_nameless(spec, "body", spec.bodies[1:])
+    _name_the_nameless(spec, "joint", spec.joints)
+    _name_the_nameless(spec, "actuator", spec.actuators)
+    apply_actuators(spec, entity)
+    if not visuals:
+        add_object_sites(spec)
+    if (len(world.bodies) != 1 or world.geoms or world.sites) and _floating_body(spec) is None:
+        spec = _under_one_body(spec)
+    for body in spec.bodies[1:]:
+        body.simple = False  # else its centre of mass cannot be randomized or pooled
+    _place(spec, entity)
+    return spec
+
+
+def root_body(spec: mujoco.MjSpec) -> mujoco.MjsBody:
+    """The first floating body, or else the first body."""
+    return _floating_body(spec) or spec.worldbody.bodies[0]
+
+
+def _floating_body(spec: mujoco.MjSpec) -> mujoco.MjsBody | None:
+    free = (joint for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE)
+    return next((joint.parent for joint in free), None)
+
+
+def _drop_floors(spec: mujoco.MjSpec, floors: list[mujoco.MjsGeom]) -> None:
+    names = {floor.name for floor in floors}
+    if any({pair.geomname1, pair.geomname2} & names for pair in spec.pairs):
+        raise SourceError(
+            "the file pairs geoms with its own floor, which the task's ground would replace; "
+            "name the robot's file without the floor, or set the task's ground to null"
+        )
+    for floor in floors:
+        spec.delete(floor)
+
+
+def _name_the_nameless(spec: mujoco.MjSpec, kind: str, elements: Iterable[Any]) -> None:
+    elements = list(elements)
+    taken = {element.name for element in elements}
+    for index, element in enumerate(elements):
+        if not element.name:
+            name = f"{kind}_{index}"
+            while name in taken:
+                name += "_"
+            element.name = name
+
+
+def _under_one_body(spec: mujoco.MjSpec) -> mujoco.MjSpec:
+    """Gather a fixed scene's loose parts under one root, so that they can be placed together."""
+    holder = mujoco.MjSpec()
+    holder.option, holder.memory = spec.option, spec.memory
+    root = holder.worldbody.add_body(name="root" if spec.body("root") is None else "root_")
+    holder.attach(spec, prefix="", frame=root.add_frame())
+    return holder
+
+
+def _place(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
+    root = root_body(spec)
+    if entity.pos is not None:
+        root.pos = entity.pos
+    if entity.quat is not None:
+        root.quat = entity.quat
+        root.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT

@@ -1,0 +1,11 @@
+"""What a backend declares that it can vary between envs. Whatever it leaves out, it cannot do."""
+
+from dataclasses import dataclass
+
+from unisim.reset import ResetTerm
+
+
+@dataclass(frozen=True)
+class DomainRandomizationCapabilities:
+    supports_fixed_variants: bool = False
+    reset_terms: frozenset[ResetTerm] = frozenset({ResetTerm.QPOS, ResetTerm.QVEL})

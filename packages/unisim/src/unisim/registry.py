@@ -1,0 +1,77 @@
+"""Backends by name. Listing them loads no engine.
+
+Another package adds one through the entry-point group `unisim.backends`, naming a `BackendEntry` in
+a module that is cheap to import.
+"""
+
+import enum
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from typing import Any
+
+from unisim.backend import SimBackend
+from unisim.capabilities import DomainRandomizationCapabilities
+from unisim.errors import PlanError, closest
+from unisim.plan import ScenePlan
+from unisim.reset import ResetTerm
+
+
+class BackendKind(enum.Enum):
+    HOST_BRIDGE = "host_bridge"
+    """Physics runs on the CPU, on NumPy arrays that the caller may copy to a device."""
+
+    DEVICE_RESIDENT = "device_resident"
+    """Physics runs on the caller's device, on arrays that it shares through DLPack."""
+
+
+@dataclass(frozen=True)
+class BackendEntry:
+    """`create(plan, options, device)` validates its own options and builds the backend.
+
+    `carriers` are the kinds of device on which a caller may hold the arrays that it exchanges.
+    """
+
+    name: str
+    summary: str
+    create: Callable[[ScenePlan, Mapping[str, Any], str], SimBackend]
+    kind: BackendKind = BackendKind.HOST_BRIDGE
+    carriers: tuple[str, ...] = ("cpu",)
+    capabilities: DomainRandomizationCapabilities = DomainRandomizationCapabilities()
+
+
+def _create_mujoco(plan: ScenePlan, options: Mapping[str, Any], device: str) -> SimBackend:
+    from unisim._mujoco.backend import MujocoBackend
+
+    return MujocoBackend(plan, options, _MUJOCO.capabilities)
+
+
+_MUJOCO = BackendEntry(
+    name="mujoco",
+    summary="MuJoCo on CPU threads",
+    create=_create_mujoco,
+    carriers=("cpu", "cuda"),
+    capabilities=DomainRandomizationCapabilities(
+        supports_fixed_variants=True, reset_terms=frozenset(ResetTerm)
+    ),
+)
+
+
+def backends() -> dict[str, BackendEntry]:
+    """Every installed backend."""
+    entries = [_MUJOCO, *(point.load() for point in entry_points(group="unisim.backends"))]
+    return {entry.name: entry for entry in entries}
+
+
+def find_backend(name: str) -> BackendEntry:
+    known = backends()
+    if name not in known:
+        raise PlanError(f"no backend is called {name!r}; {closest(name, known)}")
+    return known[name]
+
+
+def create_backend(
+    name: str, plan: ScenePlan, options: Mapping[str, Any] | None = None, device: str = "cpu"
+) -> SimBackend:
+    """Build `plan` on the backend `name`. `device` is where the caller holds its arrays."""
+    return find_backend(name).create(plan, options or {}, device)

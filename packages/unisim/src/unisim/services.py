@@ -1,0 +1,54 @@
+"""Jobs that must open a model. Each takes and returns plain data, and loads the engine when called."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from unisim.plan import MeshOptions
+
+
+@dataclass(frozen=True)
+class ImportedMesh:
+    """`size_m` is longest side first. `cached` says that an earlier decomposition was reused."""
+
+    name: str
+    path: Path
+    parts: int
+    mass_kg: float
+    size_m: tuple[float, float, float]
+    cached: bool
+
+
+def bundle_sources(sources: Sequence[Path], folder: Path) -> list[Path]:
+    """Copy model files into `folder` with all that they refer to, and return the copies' paths.
+
+    The copies refer only to each other, by relative paths, so `folder` can be moved.
+    """
+    from unisim._scene.bundle import bundle
+
+    return bundle(sources, folder)
+
+
+def import_meshes(
+    sources: Sequence[Path],
+    folder: Path,
+    cache: Path,
+    mesh: MeshOptions = MeshOptions(),  # noqa: B008 (frozen)
+    threshold: float = 0.05,
+    on_imported: Callable[[ImportedMesh], None] | None = None,
+) -> list[ImportedMesh]:
+    """Write `folder/<stem>.xml` for each OBJ or STL file, with concave shapes in convex parts.
+
+    `threshold` is CoACD's tolerance of concavity: lower gives more parts and a closer fit.
+    """
+    from unisim._objects import mesh_import
+
+    return mesh_import.import_meshes(
+        sources,
+        folder,
+        mesh.scale,
+        mesh.density,
+        cache,
+        threshold=threshold,
+        on_imported=on_imported,
+    )
