@@ -37,7 +37,9 @@ def materialize(model: type[Model], data: Mapping[str, Any], where: str = "") ->
 def _path(data: Any, error: ErrorDetails) -> Iterator[str]:
     """The error's location, without the labels that pydantic gives the branches of a union."""
     for index, step in enumerate(error["loc"]):
-        if (isinstance(data, Mapping) and step in data) or (isinstance(data, list | tuple) and isinstance(step, int) and step < len(data)):
+        if isinstance(data, list | tuple):
+            data = dict(enumerate(data))
+        if isinstance(data, Mapping) and step in data:
             data = data[step]
         elif not (error["type"] == "missing" and index == len(error["loc"]) - 1):
             continue

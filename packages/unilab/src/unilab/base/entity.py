@@ -18,7 +18,7 @@ from unilab.base.reset_state import ResetTransaction
 from unilab.base.rotations import quat_mul, quat_to_matrix, rotate, rotate_back
 from unilab.base.state import StateStore
 from unilab.base.tensors import Index, as_index
-from unisim import Actuator, Constant, PlanError, Reading, ResetTerm, match_names
+from unisim import Actuator, Constant, Joint, Part, PlanError, Reading, ResetTerm, match_names
 
 T = TypeVar("T")
 PartKind = Literal["joint", "body", "geom", "site"]
@@ -54,7 +54,7 @@ class Entity:
         self.layout = layout = bridge.backend.layout.entities[name]
         self._bridge = bridge
         self._transaction = transaction
-        self._parts = {
+        self._parts: dict[str, Sequence[Joint | Part]] = {
             "joint": layout.joints,
             "body": layout.bodies,
             "geom": layout.geoms,

@@ -82,7 +82,7 @@ class _Group:
 
         self._depth = max(cfg.history for cfg in columns)
         self._history = env.buffer(f"{name}.history", self._depth, len(columns))
-        order, start = [], 0
+        order, start = list[int](), 0
         for spec in specs.values():
             for slot in range(self._depth - spec.cfg.history, self._depth):
                 first = slot * len(columns) + start

@@ -11,11 +11,16 @@ from torch import Tensor, nn
 Activation = Literal["elu", "relu", "silu", "tanh"]
 
 _ACTIVATIONS = {"elu": nn.ELU, "relu": nn.ReLU, "silu": nn.SiLU, "tanh": nn.Tanh}
+_CLIP = 10.0
 LOG_STD_RANGE = (log(0.01), log(2.0))
 
 
 class Normalizer(nn.Module):
-    """(x - mean) / (std + 0.01), from the moments of everything that `update` has seen."""
+    """(x - mean) / (std + 0.01), clipped to ±10, from the moments of all that `update` has seen.
+
+    Samples are clipped in the same way before they count. Otherwise one object flung a kilometre
+    would inflate a variance for good, and blind the policy to that input.
+    """
 
     mean: Tensor
     var: Tensor
@@ -28,11 +33,17 @@ class Normalizer(nn.Module):
         self.register_buffer("count", torch.zeros((), dtype=torch.int64))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) / (self.var.sqrt() + 0.01)
+        return ((x - self.mean) / self._spread).clamp(-_CLIP, _CLIP)
+
+    @property
+    def _spread(self) -> Tensor:
+        return self.var.sqrt() + 0.01
 
     @torch.no_grad()
     def update(self, batch: Tensor) -> None:
         """Merge in the moments of `batch` (samples, size), unless they are not finite."""
+        reach = torch.where(self.count > 0, _CLIP * self._spread, torch.inf)
+        batch = batch.clamp(self.mean - reach, self.mean + reach)
         shift = batch.mean(0) - self.mean
         var = (batch - (self.mean + shift)).square().mean(0)
         sound = var.sum().isfinite()

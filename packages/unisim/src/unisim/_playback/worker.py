@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import sys
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from unisim.errors import SimError
 
 
 def main() -> None:
-    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a driver prints must not land among the answers
 
     def answer(value: object) -> None:
@@ -26,7 +25,7 @@ def main() -> None:
         except SimError as error:
             return answer(error)
         answer(list(dict.fromkeys(note for view in views.values() for note in view.notes)))
-        while requests.peek(1):  # type: ignore[attr-defined]
+        while requests.peek(1):
             qpos, markers = pickle.load(requests)
             envs = zip(variants, qpos, markers or [()] * len(variants), strict=True)
             answer(np.stack([views[variant].draw(row, marks) for variant, row, marks in envs]))

@@ -65,6 +65,9 @@ env:
     wrist_wound: {func: joint_deviation_l2, weight: -0.05, params: {joints: wrist_roll}}
     action_rate_l2: {weight: -0.02}
 
+  terminations:
+    lost: {func: root_strayed, params: {entity: tool, distance: 1.5}}
+
   events:
     reset_joints_by_offset: {mode: reset, params: {joints: *hinges, position: [-0.05, 0.05]}}
     reset_at_rest: &on_the_table
@@ -79,7 +82,7 @@ eval:
   scores:
     success_rate: {func: unilab.tasks.lift.HeldAtGoal, params: {radius: 0.05, seconds: 1}}
 
-training: {max_env_steps: 2000000}
+training: {max_env_steps: 1500000}
 
 tuning:
   ppo:

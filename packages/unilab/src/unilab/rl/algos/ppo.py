@@ -140,8 +140,6 @@ class Ppo:
                 entropy = actor.log_std.sum()
                 with torch.no_grad():
                     kl = (weight * gaussian_kl(old_mean, old_log_std, mean, actor.log_std)).mean()
-                    if cfg.target_kl is not None:
-                        self._adapt_rate(kl, cfg.target_kl * pace)
                     logs.append(torch.stack([policy_loss, value_loss, kl]))
                 self.optimizer.minimize(
                     policy_loss + cfg.value_weight * value_loss - cfg.entropy_weight * entropy
@@ -151,7 +149,9 @@ class Ppo:
         if cfg.normalize_observations:  # only now, so that the rollout was seen as it was acted on
             actor.normalizer.update(rollout.actor_observations.flatten(0, 1))
             critic.normalizer.update(rollout.critic_observations.flatten(0, 1))
-        policy_loss, value_loss, kl = torch.stack(logs).mean(0)
+        policy_loss, value_loss, kl = torch.stack(logs[-cfg.minibatches :]).mean(0)
+        if cfg.target_kl is not None:
+            self._adapt_rate(kl, cfg.target_kl * pace)
         return {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
@@ -208,6 +208,6 @@ class Ppo:
         ]
 
     def _adapt_rate(self, kl: Tensor, target: float) -> None:
-        change = torch.where((kl < target / 2) & (kl > 0), _RATE_FACTOR, 1.0)
-        self.optimizer.rate.mul_(torch.where(kl > 2 * target, 1 / _RATE_FACTOR, change))
-        self.optimizer.rate.clamp_(*_RATE_RANGE)
+        """The KL grows about as the square of the rate, so this goes half way to the target."""
+        change = (target / kl).pow(0.25).clamp(1 / _RATE_FACTOR, _RATE_FACTOR)
+        self.optimizer.rate.mul_(torch.where(kl > 0, change, 1.0)).clamp_(*_RATE_RANGE)

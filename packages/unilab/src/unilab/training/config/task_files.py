@@ -55,15 +55,15 @@ def read_task(name: str | None, folder: Path, within: tuple[Path, ...] = ()) -> 
         raise ConfigError(f"{path} holds no task; it needs keys such as `env:`, or `defaults:`")
     entries = content.pop("defaults", None) or []
     defaults: list[TaskFile | str] = []
-    algo = None
+    algo: str | None = None
     for entry in entries if isinstance(entries, list) else [entries]:
         match entry:
             case "_self_":
                 defaults.append(entry)
             case str():
                 defaults.append(read_task(entry, path.parent, (*within, path)))
-            case {"override /algo": str(algo)}:
-                pass
+            case {"override /algo": str(learner)}:
+                algo = learner
             case _:
                 raise ConfigError(
                     f"{path}: `defaults` lists tasks to build on, and may choose a learner with "

@@ -1,0 +1,31 @@
+"""Fixtures for the tests of all three packages."""
+
+import ctypes.util
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+ROBOTS = os.environ.get("UNILAB_TEST_ROBOTS") and Path(os.environ["UNILAB_TEST_ROBOTS"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def robots():
+    """The folder of vendors' own robot files; CONTRIBUTING.md lists them."""
+    if not ROBOTS:
+        pytest.skip("set UNILAB_TEST_ROBOTS to the folder of vendors' robot files")
+    return ROBOTS
+
+
+@pytest.fixture(scope="session")
+def opengl():
+    if sys.platform == "linux" and not any(map(ctypes.util.find_library, ["OSMesa", "EGL"])):
+        pytest.skip("drawing needs OSMesa or EGL (apt-get install libosmesa6)")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UNILAB_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -1,0 +1,75 @@
+import sys
+import textwrap
+
+import pytest
+import yaml
+
+import unilab
+from unilab.cli.main import main
+from unilab.training.config import loading
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    """Each test has its own working folder, and its own modules of terms."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield
+    loading.import_roots.clear()
+    for name in [name for name in sys.modules if name.startswith("my_")]:
+        del sys.modules[name]
+
+
+@pytest.fixture
+def write(tmp_path):
+    """write("a/b.yaml", text or a dict) -> its path"""
+
+    def write_file(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        is_text = isinstance(content, str)
+        path.write_text(
+            textwrap.dedent(content) if is_text else yaml.safe_dump(content, sort_keys=False)
+        )
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def make():
+    """make(task, *overrides, envs=4) -> an env that is closed after the test"""
+    made = []
+
+    def make_env(task, *overrides, envs=4):
+        made.append(unilab.make(task, [f"env.num_envs={envs}", *overrides]))
+        return made[-1]
+
+    yield make_env
+    for env in made:
+        env.close()
+
+
+@pytest.fixture
+def cli(capsys):
+    """cli("train", ...) -> (exit code, standard output, standard error), in this process"""
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def quick():
+    """Overrides for a training and an evaluation of a fraction of a second."""
+    return [
+        "env.num_envs=8",
+        "algo.horizon=8",
+        "training.max_env_steps=256",
+        "eval.episodes=4",
+        "eval.env.episode_length_s=0.4",
+    ]
