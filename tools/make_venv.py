@@ -3,6 +3,7 @@
 `tools/run` calls this with a stamp of the project files, which is stored once the install is whole.
 """
 
+import re
 import subprocess
 import sys
 import venv
@@ -18,18 +19,19 @@ ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 
 
-def requirements() -> list[str]:
-    """pip's arguments. One call holds all members, so that none is sought on an index."""
-    arguments = list(
-        tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]["dev"]
-    )
-    for project in sorted(ROOT.glob("packages/*/pyproject.toml")):
-        extras = ",".join(
-            tomllib.loads(project.read_text())["project"].get("optional-dependencies", {})
-        )
-        member = f"./packages/{project.parent.name}"
-        arguments += ["--editable", f"{member}[{extras}]" if extras else member]
-    return arguments
+def pip_calls() -> list[list[str]]:
+    """Other people's packages first, then ours alone, so that ours are never sought on an index."""
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]["dev"]
+    members = ["--no-deps", "--no-build-isolation"]
+    names = set()
+    for path in sorted(ROOT.glob("packages/*/pyproject.toml")):
+        project = tomllib.loads(path.read_text())["project"]
+        names.add(project["name"])
+        members += ["--editable", str(path.parent)]
+        wanted += project["dependencies"]
+        for extra in project.get("optional-dependencies", {}).values():
+            wanted += extra
+    return [[line for line in wanted if re.split(r"[^\w-]", line)[0] not in names], members]
 
 
 def main(stamp: str) -> None:
@@ -43,9 +45,10 @@ def main(stamp: str) -> None:
         moved = previous is not None and previous.rsplit(" ", 2)[0] != stamp.rsplit(" ", 2)[0]
         if moved or not python.exists() or not (VENV / "bin" / "pip").exists():
             venv.create(VENV, clear=True, with_pip=True, symlinks=True)
-        install = [str(python), "-m", "pip", "install", "--quiet", *requirements()]
-        if subprocess.run(install, cwd=ROOT, check=False).returncode:
-            sys.exit("The install failed; pip's message is above. Run the command again to retry.")
+        for arguments in pip_calls():
+            install = [str(python), "-m", "pip", "install", "--quiet", *arguments]
+            if subprocess.run(install, cwd=ROOT, check=False).returncode:
+                sys.exit("The install failed, as pip says above. Run the command again to retry.")
         stamp_file.write_text(stamp)
 
 

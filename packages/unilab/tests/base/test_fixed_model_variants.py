@@ -267,7 +267,9 @@ def test_v12_playback_shows_each_env_with_its_own_variant(task, make, opengl):
 def test_v13_pooling_is_no_part_of_unilabs_or_unisims_interface(make):
     words = ("pool", "slot", "dedup", "set_const", "graph", "capture", "dataid")
     schema = json.dumps(type(load_config()).model_json_schema()).lower()
-    names = " ".join([*unilab.__all__, *unisim.__all__, *unisim.SimBackend.__abstractmethods__]).lower()
+    names = " ".join(
+        [*unilab.__all__, *unisim.__all__, *unisim.SimBackend.__abstractmethods__]
+    ).lower()
     assert "fixed_model_variants" in schema
     assert not [word for word in words if word in schema or word in names]
     tool = make("tool_lift", f"{KEY}.generate.count=6", envs=6).scene["tool"]

@@ -88,7 +88,10 @@ def test_the_normalizer_has_the_moments_of_all_that_it_saw():
 
 
 def test_an_outlier_does_not_blind_the_normalizer():
-    normalizer, batch = Normalizer(1), torch.randn(1000, 1, generator=torch.Generator().manual_seed(0))
+    normalizer, batch = (
+        Normalizer(1),
+        torch.randn(1000, 1, generator=torch.Generator().manual_seed(0)),
+    )
     normalizer.update(batch)
     batch[0] = 1e6
     normalizer.update(batch)
