@@ -10,6 +10,11 @@ import pytest
 ROBOTS = os.environ.get("UNILAB_TEST_ROBOTS") and Path(os.environ["UNILAB_TEST_ROBOTS"]).resolve()
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs an NVIDIA GPU and a CUDA build of torch")
+
+
 @pytest.fixture(scope="session")
 def robots():
     """The folder of vendors' own robot files; CONTRIBUTING.md lists them."""
