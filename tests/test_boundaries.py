@@ -1,4 +1,4 @@
-"""The boundaries hold, and the checks that say so can fail: each forbidden import is planted once."""
+"""The boundaries hold, and their checks can fail: each forbidden import is planted once."""
 
 import ast
 import os
@@ -123,6 +123,7 @@ def test_a_planted_import_is_caught(copy, folder, statement):
 def test_unisims_public_side_loads_no_engine_and_no_framework():
     script = (
         "import sys, unisim, unisim.conformance; unisim.backends();"
-        f"print([name for name in {(*ENGINES, 'torch', 'hydra', 'pydantic')} if name in sys.modules])"
+        f"print([name for name in {(*ENGINES, 'torch', 'hydra', 'pydantic')} "
+        "if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -1,4 +1,4 @@
-"""Check that the wheels in a folder are whole: unpacked on their own, they train in an empty folder.
+"""Check that the wheels in a folder are whole: unpacked alone, they train in an empty folder.
 
 The dependencies come from the running environment. `nox -s slow` also installs into clean ones.
 """

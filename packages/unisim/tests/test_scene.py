@@ -58,7 +58,10 @@ def compiled(*entities, **plan):
 
 
 def test_pitfall_13_an_unset_option_keeps_the_files_value(leg):
-    option = '<option timestep="0.003" cone="elliptic" impratio="30"><flag eulerdamp="disable"/></option>'
+    option = (
+        '<option timestep="0.003" cone="elliptic" impratio="30">'
+        '<flag eulerdamp="disable"/></option>'
+    )
     model, scene = compiled(leg(option=option))
     assert (model.opt.timestep, model.opt.impratio) == (0.003, 30)
     assert model.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC
@@ -173,8 +176,8 @@ def test_a_model_reads_the_same_however_it_was_saved(leg, tmp_path, name, encodi
         ('<mujoco><worldbody><geom size="big"/></worldbody></mujoco>', "size.*line 1"),
         ('<mujoco><include file="gone.xml"/></mujoco>', "gone.xml"),
         (
-            '<mujoco><asset><mesh file="gone.stl"/></asset><worldbody><geom type="mesh" mesh="gone"/>'
-            "</worldbody></mujoco>",
+            '<mujoco><asset><mesh file="gone.stl"/></asset><worldbody>'
+            '<geom type="mesh" mesh="gone"/></worldbody></mujoco>',
             "gone.stl",
         ),
     ],
@@ -208,7 +211,8 @@ def test_a_bundle_stands_alone(tmp_path):
         (home / name).write_text(TETRAHEDRON)
     (home / "model/parts/body.xml").write_text(
         f'<mujoco><asset><mesh file="near.obj"/><mesh file="{home}/else&amp;where/far.obj"/>'
-        '<mesh file="lost.obj"/></asset><worldbody><body><freejoint/><geom type="mesh" mesh="near"/>'
+        '<mesh file="lost.obj"/></asset><worldbody><body><freejoint/>'
+        '<geom type="mesh" mesh="near"/>'
         '<geom type="mesh" mesh="far"/><geom type="mesh" mesh="lost" contype="0" conaffinity="0"/>'
         '<inertial pos="0 0 0" mass="3" diaginertia="1 1 1"/></body></worldbody></mujoco>'
     )
@@ -237,5 +241,5 @@ def test_unitrees_go2_trains_without_its_visual_meshes(robots):
 
 def test_a_failing_renderer_is_an_error_that_names_the_fix(leg, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "no_such_back_end")
-    with pytest.raises(unisim.RenderError, match="libosmesa6(.|\n)*no_such_back_end"):
+    with pytest.raises(unisim.RenderError, match=r"libosmesa6(.|\n)*no_such_back_end"):
         unisim.Playback(ScenePlan(1, (leg(),)), [0])

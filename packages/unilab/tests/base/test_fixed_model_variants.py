@@ -27,7 +27,10 @@ pytestmark = pytest.mark.contract
 
 KEY = "env.fixed_model_variants"
 MASSES = {"hammer_1": 0.5, "hammer_2": 0.25, "pen": 0.125}
-TOOL = '<mujoco><worldbody><body><freejoint/><geom type="box" size=".08 .01 .01" mass="{}" rgba="{} 1"/>{}</body></worldbody></mujoco>'
+TOOL = (
+    '<mujoco><worldbody><body><freejoint/><geom type="box" size=".08 .01 .01" mass="{}" '
+    'rgba="{} 1"/>{}</body></worldbody></mujoco>'
+)
 COLOURS = ["1 0 0", "0 1 0", "0 0 1"]
 HEAVIER = "env.events.randomize_mass={mode:reset,params:{entity:tool,mass:{scale:[2,3]}}}"
 
@@ -240,7 +243,8 @@ def test_v10_the_plan_pickles_and_is_neutral(task, make):
     [
         ('<body><joint name="lid"/><geom size=".01"/></body>', "lid"),
         (
-            '<site name="s"/></body></worldbody><sensor><gyro name="spin" site="s"/></sensor><worldbody><body>',
+            '<site name="s"/></body></worldbody>'
+            '<sensor><gyro name="spin" site="s"/></sensor><worldbody><body>',
             "sensor",
         ),
     ],

@@ -209,7 +209,8 @@ def test_the_builtin_go2_has_the_real_robots_figures(make, robots):
     [
         (
             "env.rewards.joint_deviation_l2.params.joints=FL_knee_joint",
-            "env.rewards.joint_deviation_l2: no joint matches 'FL_knee_joint' in robot; closest: FL_",
+            "env.rewards.joint_deviation_l2: no joint matches 'FL_knee_joint' in robot; "
+            "closest: FL_",
         ),
         ("env.scene.sensors.feet.geoms=[FX]", "no geom matches 'FX'"),
         (

@@ -106,7 +106,10 @@ def test_pitfall_8_mass_scales_inertia_by_default(make, follows):
 
 
 def test_pitfall_9_a_randomized_env_behaves_like_a_model_written_with_the_values(make, write):
-    ball = '<mujoco><worldbody><body pos="0 0 .3"><freejoint/><geom size="{}" mass="{}"/></body></worldbody></mujoco>'
+    ball = (
+        '<mujoco><worldbody><body pos="0 0 .3"><freejoint/><geom size="{}" mass="{}"/></body>'
+        "</worldbody></mujoco>"
+    )
 
     def path_of_ball(source, *events):
         scene = ["env.scene.ground={}", f"env.scene.entities.ball.source={source}"]

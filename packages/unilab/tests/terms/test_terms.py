@@ -21,7 +21,8 @@ def tilted(make):
     return make(
         "go2_walk",
         "env.events.reset_joints_by_offset.params={position:[0.1,0.1],velocity:[2,2]}",
-        f"env.events.reset_root_state_uniform.params={{z:[1,1],yaw:[{pi / 2},{pi / 2}],roll:[{pi / 6},{pi / 6}]}}",
+        f"env.events.reset_root_state_uniform.params="
+        f"{{z:[1,1],yaw:[{pi / 2},{pi / 2}],roll:[{pi / 6},{pi / 6}]}}",
         "env.events.go={func:push_by_setting_velocity,mode:reset,params:{y:[1,1],z:[2,2],roll:[3,3],yaw:[0.5,0.5]}}",
         "env.commands.velocity.params={forward:[0.7,0.7],sideways:[0.6,0.6],yaw:[1,1]}",
         envs=1,
@@ -60,7 +61,10 @@ def test_worked_by_hand(tilted, term, params, expected):
 
 
 def test_the_reward_is_the_weighted_sum_times_the_step_and_has_a_floor(make):
-    only = "env.rewards={upright:null,centred:null,calm:null,action_l2:{weight:-2},action_rate_l2:{weight:1}}"
+    only = (
+        "env.rewards={upright:null,centred:null,calm:null,"
+        "action_l2:{weight:-2},action_rate_l2:{weight:1}}"
+    )
     env, floored = (
         make("cartpole", only, envs=1),
         make("cartpole", only, "env.min_reward=-3", envs=1),
@@ -113,7 +117,10 @@ def test_a_torque_action_accelerates_the_cart(make):
 
 
 def test_a_position_target_is_clipped_smoothed_and_kept_within_limits(make):
-    params = "env.actions.joint_position.params={joints:FL_hip_joint,scale:2,clip:1,smoothing:0.75,within_limits:true}"
+    params = (
+        "env.actions.joint_position.params="
+        "{joints:FL_hip_joint,scale:2,clip:1,smoothing:0.75,within_limits:true}"
+    )
     env = make("go2_walk", *STILL, params, envs=2)
     env.step(torch.tensor([[0.2], [-9.0]]))
     assert env.actions.terms["joint_position"].target[:, 0].tolist() == pytest.approx(

@@ -1,8 +1,8 @@
 """The layout: where each named thing sits in a backend's arrays.
 
 It is the same in every env. With variants, a body, geom or site has its name here only if every
-variant has it. The others are nameless: they are reached through their entity or their body, read as
-zero in an env that lacks them, and ignore writes there.
+variant has it. The others are nameless: they are reached through their entity or their body, read
+as zero in an env that lacks them, and ignore writes there.
 """
 
 import re
@@ -15,7 +15,7 @@ from unisim.errors import PlanError, closest
 
 @dataclass(frozen=True)
 class Part:
-    """A body, geom or site. `body` is the column of the body that carries it: for a body, its parent."""
+    """A body, geom or site. `body` is the column of its carrier (a body's parent)."""
 
     name: str
     column: int
@@ -77,9 +77,9 @@ class Layout:
 
 
 def match_names(patterns: Sequence[str], names: Sequence[str], what: str, owner: str) -> list[int]:
-    """Indices into `names`: pattern by pattern, each name once, so an explicit list keeps its order.
+    """Indices into `names`: pattern by pattern, each name once, so that a list keeps its order.
 
-    A pattern is a literal name if there is one, and otherwise a regular expression for a whole name.
+    A pattern is a literal name if there is one, and else a regular expression for a whole name.
     One that matches nothing is an error. Nameless entries match only ".*".
     """
     found: dict[int, None] = {}

@@ -95,7 +95,8 @@ class MeshOptions:
 class FixedVariantPlan:
     """The sources that one entity takes, and which one each env keeps for the backend's life.
 
-    `assignment` is a read-only int32 array of indices into `names`, one per env, also after pickling.
+    `assignment` is a read-only int32 array of indices into `names`, one per env, also after
+    pickling.
     """
 
     entity: str

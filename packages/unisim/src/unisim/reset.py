@@ -12,8 +12,8 @@ Array: TypeAlias = Any
 class ResetTerm(enum.Enum):
     """The whole set of things that can be written, with the shape of one env's row.
 
-    The first three are state, which a restart wipes. The rest are model values, which last until they
-    are written again; constants that follow from them are derived by the backend.
+    The first three are state, which a restart wipes. The rest are model values, which last until
+    they are written again; constants that follow from them are derived by the backend.
     """
 
     QPOS = "qpos"  # (nq,)

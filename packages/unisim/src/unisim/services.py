@@ -1,4 +1,4 @@
-"""Jobs that must open a model. Each takes and returns plain data, and loads the engine when called."""
+"""Jobs that must open a model. Each takes and returns plain data, and loads the engine lazily."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

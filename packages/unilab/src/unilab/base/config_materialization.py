@@ -1,4 +1,4 @@
-"""Turns composed config, which is plain dicts and lists, into frozen types, or says what is wrong."""
+"""Turns composed config (plain dicts and lists) into frozen types, or says what is wrong."""
 
 import reprlib
 import typing

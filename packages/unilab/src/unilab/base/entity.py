@@ -1,8 +1,8 @@
 """One robot or object of the scene, as tensors with a row for each env.
 
 Names end in the frame: `_w` is the world's and `_b` the root body's. Every value shows the present
-state and is worked out at most once a step. Treat them as read-only, and clone what must outlast the
-step. Joints, bodies and sites are in the order of the model file.
+state and is worked out at most once a step. Treat them as read-only, and clone what must outlast
+the step. Joints, bodies and sites are in the order of the model file.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -101,7 +101,7 @@ class Entity:
         return found[0]
 
     def ids(self, kind: PartKind, patterns: Sequence[str]) -> Index:
-        """`find` as an index, looked up only the first time: `joint_pos[:, ids("joint", names)]`."""
+        """`find` as an index, looked up only once: `joint_pos[:, ids("joint", names)]`."""
         key = (kind, (patterns,) if isinstance(patterns, str) else tuple(patterns))
         if key not in self._indices:
             self._indices[key] = self._index(self.find(kind, patterns))

@@ -121,7 +121,7 @@ class ResetTransaction:
         return rows
 
     def commit(self) -> Tensor:
-        """Send everything staged to the backend, and return the mask of the envs that it changed."""
+        """Send everything staged to the backend, and return a mask of the envs it changed."""
         writes, changed = {}, self._restart
         for term, mask in self._masks.items():
             rows = self.staged(term) if term in self._start else self.model_values(term)

@@ -1,4 +1,4 @@
-"""The tensors that make up an env's state, gathered in one place so that a checkpoint has them all."""
+"""The tensors of an env's state, gathered in one place so that a checkpoint has them all."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

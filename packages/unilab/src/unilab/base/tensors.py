@@ -1,4 +1,4 @@
-"""Working on some envs without a host sync: masks in place of id lists, slices in place of gathers."""
+"""Working on some envs without a host sync: masks for id lists, and slices for gathers."""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -36,7 +36,7 @@ class MeshCfg(Cfg):
 
 
 class FixedModelVariantsCfg(Cfg):
-    """One of `variants`, `glob` and `generate` lists the sources. An env is built from `variants`."""
+    """`variants`, `glob` or `generate` lists the sources. An env is built from `variants`."""
 
     entity: str
     variants: Annotated[tuple[VariantCfg, ...], Field(max_length=MAX_VARIANTS)] | None = None

@@ -1,4 +1,4 @@
-"""Parses the command line, runs a verb, and turns a user's mistake into a few lines and exit code 2.
+"""Parses the command line, runs a verb, and turns a user's mistake into a message and exit code 2.
 
 Results go to standard output; progress and warnings to standard error. A verb imports what it needs
 only when it runs, so that help is instant.

@@ -49,7 +49,7 @@ def build_env(
     options: Mapping[str, Any] | None = None,
     seed: int = 0,
 ) -> "ManagerBasedRlEnv":
-    """Check the terms, build the backend, and return the env, reset. A failure leaves nothing open."""
+    """Check terms, build the backend, and return the env, reset. A failure leaves nothing open."""
     terms = find_env_terms(cfg)
     plan = make_plan(cfg)
     backend = create_backend(backend_name, plan, options)

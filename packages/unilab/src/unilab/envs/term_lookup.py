@@ -1,4 +1,4 @@
-"""Finds the function behind each term of a config and checks its parameters, before anything is built."""
+"""Finds the function behind each term and checks its parameters, before anything is built."""
 
 import importlib
 import inspect
@@ -44,7 +44,7 @@ from unisim import closest
 
 @dataclass(frozen=True)
 class TermKind:
-    """`base` is what a class must derive from; a function's first `arguments` are not parameters."""
+    """A class must derive from `base`; a function's first `arguments` are not parameters."""
 
     modules: tuple[ModuleType, ...]
     base: type[Term] = Term

@@ -1,7 +1,7 @@
 """Builds each group's observation: its terms side by side, with noise, scale and history.
 
-Noise is drawn and history advances once a step, in `advance`. Reading changes nothing. A term may be
-called twice in a step, before and after a reset, so it must not change any state itself.
+Noise is drawn and history advances once a step, in `advance`. Reading changes nothing. A term may
+be called twice in a step, before and after a reset, so it must not change any state itself.
 """
 
 from collections.abc import Callable, Mapping

@@ -11,7 +11,7 @@ from unilab.managers.term import Term
 class ScoreTerm(Term, ABC):
     @abstractmethod
     def update(self, env: Env, running: Tensor) -> None:
-        """Look at one step, before any reset. `running` masks the envs whose episode it belongs to."""
+        """Look at one step, before any reset. `running` masks the envs still in their episode."""
 
     @abstractmethod
     def result(self, envs: Tensor) -> float:

@@ -16,8 +16,8 @@ def generalized_advantages(
 ) -> Tensor:
     """A[t] = delta[t] + gamma * lam * A[t + 1] within an episode (GAE).
 
-    delta[t] = reward + gamma * V(final observation) - V(observation). A termination has no future; a
-    truncation does, and its value is that of the true final observation. An invalid step gives 0.
+    delta[t] = reward + gamma * V(final observation) - V(observation). A termination has no future;
+    a truncation does, valued at the true final observation. An invalid step gives 0.
     """
     deltas = torch.where(valid, rewards + gamma * final_values * ~terminated - values, 0.0)
     carry = gamma * lam * ~(terminated | truncated)

@@ -42,7 +42,7 @@ def _handle_axis(env: Env) -> Tensor:
 
 
 def grasp_offset(env: Env) -> Tensor:
-    """From the gripper to the grasp site in the gripper's frame, and the same magnified up close."""
+    """From the gripper to the grasp site in the gripper's frame, and that magnified up close."""
     offset = _in_gripper_frame(env, _to_grasp_w(env))
     return torch.cat([offset, (offset / _NEAR_M).tanh()], dim=1)
 
@@ -103,7 +103,7 @@ def approach_goal(env: Env, std: Positive, fingers: Names = _FINGERS) -> Tensor:
 
 
 class HeldAtGoal(ScoreTerm):
-    """Share of episodes in which the grasp site stayed within `radius` of the goal for `seconds`."""
+    """Share of episodes where the grasp site stayed within `radius` of the goal for `seconds`."""
 
     def __init__(self, env: Env, radius: Positive = 0.05, seconds: Positive = 1.0) -> None:
         # It takes one more sample than steps to span the time.

@@ -17,7 +17,7 @@ Direction = Literal["clockwise", "counterclockwise"]
 
 
 class _TurnMeter:
-    """The angle that an object turned about the vertical since the last look, as seen from above."""
+    """The angle that an object turned about the vertical since the last look, seen from above."""
 
     def __init__(self, env: Env, entity: str, direction: Direction) -> None:
         self._object, self._sign = env.scene[entity], -1.0 if direction == "clockwise" else 1.0
@@ -75,7 +75,7 @@ class Turns(ScoreTerm):
 
 
 class FullTurn(Turns):
-    """Share of episodes that reach the time limit, with the object a full turn on and above `floor`."""
+    """Share of episodes that reach the time limit with the object a turn on, above `floor`."""
 
     def __init__(
         self, env: Env, floor: float, direction: Direction = "clockwise", entity: str = "object"

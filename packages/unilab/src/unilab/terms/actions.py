@@ -29,10 +29,10 @@ def _drive(robot: Entity, joints: Names, kind: str) -> tuple[list[Actuator], lis
 
 
 class JointPosition(ActionTerm):
-    """Target = centre + scale * action, where the centre is the default pose unless `centre` is set.
+    """Target = centre + scale * action, where the centre is `centre`, or else the default pose.
 
-    `clip` bounds the action, and `within_limits` the target. With `smoothing` s, the target keeps the
-    share s of its last value. With `shared`, one number moves all the joints, as in a gripper.
+    `clip` bounds the action, and `within_limits` the target. With `smoothing` s, the target keeps
+    the share s of its last value. With `shared`, one number moves all the joints, as in a gripper.
     """
 
     def __init__(
@@ -100,9 +100,9 @@ class JointTorque(ActionTerm):
 class DifferentialIk(ActionTerm):
     """Moves `site` by a step from where it is: dq = J'(JJ' + damping² I)⁻¹ step, once a step.
 
-    The action, clipped to ±1, is a translation and a rotation in the site's own frame or the world's.
-    With `keep_z_along`, the site's z axis is steered to that world direction, and the rotation is one
-    number, a turn about that axis. All of `joints` must lie between the site and the root.
+    The action, clipped to ±1, is a translation and a rotation in the site's frame or the world's.
+    With `keep_z_along`, the site's z axis is steered to that world direction, and the rotation is
+    one number, a turn about that axis. All of `joints` must lie between the site and the root.
     """
 
     def __init__(

@@ -13,7 +13,7 @@ from unisim import Marker
 
 
 class UniformVelocity(CommandTerm):
-    """(forward m/s, leftward m/s, yaw rad/s) in the root's frame. `standing` of the draws are zero."""
+    """(forward m/s, leftward m/s, yaw rad/s) in the root's frame. `standing` of draws are 0."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class UniformVelocity(CommandTerm):
         assign(self.value, mask, velocity)
 
     def markers(self, env: Env, env_id: int) -> list[Marker]:
-        """A green arrow for the command and a blue one for the velocity, each half a second long."""
+        """A green arrow for the command and a blue one for the velocity, each 0.5 s long."""
         x, y, z = self._robot.root_pos_w[env_id].tolist()
         wanted = self._robot.root_matrix_w[env_id, :2, :2] @ self.value[env_id, :2]
         arrows = (

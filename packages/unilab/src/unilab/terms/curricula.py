@@ -31,7 +31,8 @@ class RampRewardWeight(Term):
 class WidenVelocityCommands(Term):
     """Velocity commands start at `start` of their range, and grow while they are followed well.
 
-    The share grows by `growth_per_s` of simulated time while the median planar error is below `error`.
+    The share grows by `growth_per_s` of simulated time while the median planar error is below
+    `error`.
     """
 
     def __init__(

@@ -97,7 +97,7 @@ def site_pos_w(env: Env, site: str, entity: str = "robot") -> Tensor:
 
 
 def site_size(env: Env, entity: str, site: str) -> Tensor:
-    """A site's half extents. Objects have `bounds` for their size, and `grasp` for their handle's."""
+    """A site's half extents. Objects have `bounds` for their size, `grasp` for their handle's."""
     return env.scene[entity].site_size(site)
 
 

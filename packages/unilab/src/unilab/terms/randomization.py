@@ -107,7 +107,7 @@ class RandomizeMass(_Randomizer):
 
 
 class RandomizeInertia(_Randomizer):
-    """Principal moments of inertia, in kg m². A body's three share a draw, so they stay possible."""
+    """Principal moments of inertia, kg m². A body's three share a draw, so they stay possible."""
 
     def __init__(self, env: Env, inertia: Draw, entity: str = "robot", bodies: Names = ALL) -> None:
         super().__init__(env)

@@ -62,7 +62,7 @@ def feet_gait(
 
 
 class FeetAirTime(Term):
-    """At each touchdown, (seconds in the air - threshold_s) / step_dt. `sensor` is a contact sensor."""
+    """At each touchdown, (air time - threshold_s) / step_dt. `sensor` is a contact sensor."""
 
     def __init__(self, env: Env, sensor: str, threshold_s: NonNegative = 0.2) -> None:
         self._sensor, self._threshold_s = sensor, threshold_s

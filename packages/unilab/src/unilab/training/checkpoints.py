@@ -23,7 +23,7 @@ def checkpoints_in(folder: Path) -> list[Path]:
 
 
 def save_checkpoint(folder: Path, content: dict[str, Any], keep: int) -> Path:
-    """Write the checkpoint of `content["env_steps"]`, and only then drop all but the last `keep`."""
+    """Write the checkpoint of `content["env_steps"]`, and then drop all but the last `keep`."""
     path, packed = folder / f"step_{content['env_steps']:012d}.pt", io.BytesIO()
     torch.save({"format": FORMAT, **content}, packed)
     with replacing(path) as scratch:

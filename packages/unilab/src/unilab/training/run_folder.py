@@ -1,7 +1,7 @@
 """A run's folder. docs/runs.md describes its files.
 
-An existing run is never overwritten, and only one process at a time trains in it. Every path that it
-stores is relative to it.
+An existing run is never overwritten, and only one process at a time trains in it. Every path that
+it stores is relative to it.
 """
 
 import fcntl

@@ -38,7 +38,7 @@ def record_video(
     envs: int | None,
     width: int,
 ) -> None:
-    """`envs` left out is one env, or up to six where there are variants. `width` is the whole grid's."""
+    """`envs` left out is one env, or up to six with variants. `width` is the whole grid's."""
     if path.suffix.lower() not in _CODECS:
         raise ConfigError(f"cannot write {path}; a video's name ends in {', '.join(_CODECS)}")
     record = run.record()

@@ -126,7 +126,8 @@ class MujocoBackend(SimBackend):
                 room_mb = max(pool.model.narena for pool in self._scene.pools.pools) / 2**20
                 raise OutOfRoomError(
                     f"{len(cramped)} envs, env {cramped[0]} first, need more than {room_mb:.3g} MB "
-                    f"for their contacts and constraints; set sim.options.memory_mb={ceil(4 * room_mb)}"
+                    f"for their contacts and constraints; "
+                    f"set sim.options.memory_mb={ceil(4 * room_mb)}"
                 )
         with np.errstate(all="ignore"):  # a diverged env's values may not fit in float32
             for reading, view in self._views.items():

@@ -27,7 +27,8 @@ def prepare_entity(
         spec = mesh_spec(source, mesh.scale, mesh.density)
         if is_concave(spec):
             notes.append(
-                "the mesh is concave but collides as its convex hull; `unilab tools import` splits it"
+                "the mesh is concave but collides as its convex hull; "
+                "`unilab tools import` splits it"
             )
     else:
         spec = read_mjcf(source)

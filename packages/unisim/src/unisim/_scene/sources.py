@@ -49,6 +49,6 @@ def read_mjcf(path: Path) -> mujoco.MjSpec:
     if root is None or root[1] != "mujoco":
         found = f"starts with <{root[1]}>" if root else "holds no XML"
         raise SourceError(f"{path} {found}; a model must be MJCF (<mujoco>), or an OBJ or STL mesh")
-    # MuJoCo goes by the suffix and reads UTF-8 only, so it gets our text under a name that it knows.
+    # MuJoCo goes by the suffix and reads UTF-8 only, so it gets our text under a name it knows.
     alias = path.with_suffix(".xml")
     return mujoco.MjSpec.from_file(str(alias), include={alias.name: text.encode()})

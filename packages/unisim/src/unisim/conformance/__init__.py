@@ -9,7 +9,8 @@ or from pytest:
         check(Harness("my_backend", tmp_path))
 
 Expected values come from physics worked by hand, or from the same backend given a model file that
-states the value outright. A check of something that the backend does not declare raises `Undeclared`.
+states the value outright. A check of something that the backend does not declare raises
+`Undeclared`.
 """
 
 from collections.abc import Callable

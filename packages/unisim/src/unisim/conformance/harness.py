@@ -34,7 +34,7 @@ SUBSTEPS = 5
 STEP_S = TIMESTEP_S * SUBSTEPS
 GRAVITY = 9.81
 
-# Two links that swing in the x-z plane. The actuators are listed in the other order than the joints.
+# Two links that swing in the x-z plane. The actuators are listed in reverse joint order.
 _ARM = """<mujoco><compiler angle="radian"/><worldbody>
   <body name="upper" pos="0 2 1">
     <joint name="shoulder" axis="0 1 0" range="-2 2" damping="{damping}" armature="{armature}"
@@ -46,7 +46,8 @@ _ARM = """<mujoco><compiler angle="radian"/><worldbody>
       <site name="tip" pos="0.2 0 0" size="0.01"/>
     </body>
   </body></worldbody>
-  <actuator><motor name="second" joint="elbow" gear="2"/><motor name="first" joint="shoulder"/></actuator>
+  <actuator><motor name="second" joint="elbow" gear="2"/>
+    <motor name="first" joint="shoulder"/></actuator>
 </mujoco>"""
 _BALL = """<mujoco><worldbody>
   <body name="ball" pos="0 0 1"><freejoint/>

@@ -120,7 +120,7 @@ class Ppo:
         with torch.no_grad():
             samples = self._prepare(rollout)
             old_log_std = actor.log_std.clone()
-        # Over the last `cooldown` of the budget, steps shrink to a tenth, so that the policy settles.
+        # Over the last `cooldown` of the budget, steps shrink to a tenth to settle the policy.
         pace = max(0.1, min(1.0, (1 - progress) / cfg.cooldown)) if cfg.cooldown else 1.0
         if cfg.target_kl is None:
             self.optimizer.rate.fill_(cfg.learning_rate * pace)

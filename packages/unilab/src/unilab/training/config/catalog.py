@@ -36,7 +36,7 @@ def with_listed_catalog(env: EnvCfg) -> EnvCfg:
 
 
 def find_files(pattern: str) -> list[Path]:
-    """The files that match, with numbers in their natural order. A suffix matches in either case."""
+    """The files that match, with numbers in natural order. A suffix matches in either case."""
     suffix = Path(pattern).suffix if re.fullmatch(r"\.\w+", Path(pattern).suffix) else ""
     any_case = "".join(f"[{letter.lower()}{letter.upper()}]" for letter in suffix)
     stem = pattern.removesuffix(suffix)

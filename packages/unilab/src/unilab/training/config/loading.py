@@ -120,7 +120,7 @@ def _tables(value: Any, key: Key = ()) -> Iterator[Key]:
 
 
 def _require_no_bare_terms(cfg: Config, task: TaskFile, overrides: Sequence[Override]) -> None:
-    """In YAML, `name:` alone is null. If there is nothing to switch off, the user meant `name: {}`."""
+    """In YAML, `name:` alone is null. With nothing to switch off, the user meant `name: {}`."""
     layers = [file.content for file in task.lineage()]
     stated = {key for layer in layers for key, value in walk(layer) if value is not None}
     tables, given = set(_tables(cfg)), {key for o in overrides for key, _ in walk(o.layer)}

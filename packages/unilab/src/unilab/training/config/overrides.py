@@ -77,9 +77,8 @@ def require_known_nulls(overrides: Sequence[Override], before: Tree, tables: set
         for key, value in walk(override.layer):
             if value is None and key[:-1] in tables and key not in known:
                 siblings = [other[-1] for other in known if other[:-1] == key[:-1]]
-                raise ConfigError(
-                    f"there is no {'.'.join(key)} to switch off; {closest(key[-1], sorted(siblings))}"
-                )
+                hint = closest(key[-1], sorted(siblings))
+                raise ConfigError(f"there is no {'.'.join(key)} to switch off; {hint}")
             known.add(key)
 
 

@@ -1,4 +1,4 @@
-"""The config of a stored run under new overrides, and the overrides that a trained policy forbids."""
+"""A stored run's config under new overrides, and the overrides that a trained policy forbids."""
 
 from collections.abc import Sequence
 from typing import Any

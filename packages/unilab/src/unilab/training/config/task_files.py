@@ -1,4 +1,4 @@
-"""Reads a task file and those that it builds on, and has Hydra compose them with a learner and a backend."""
+"""Reads a task file and its bases, and has Hydra compose them with a learner and a backend."""
 
 import hashlib
 from collections.abc import Iterator, Mapping

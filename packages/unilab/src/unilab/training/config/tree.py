@@ -1,4 +1,4 @@
-"""Config as nested dicts and lists, before it has types: merging it, and finding the paths in it."""
+"""Config as nested dicts and lists, before it has types: merging it, and finding its paths."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
