@@ -2,11 +2,15 @@ import sys
 import textwrap
 
 import pytest
+import torch
 import yaml
 
 import unilab
 from unilab.cli.main import main
 from unilab.training.config import loading
+
+# Tests' networks are tiny, and on a busy machine torch's threads mostly wait for each other.
+torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)

@@ -79,7 +79,8 @@ def test_the_normalizer_has_the_moments_of_all_that_it_saw():
         + torch.arange(1000)[:, None]
     )
     normalizer = Normalizer(3)
-    for batch in [*data.split([200, 500, 300]), torch.full((5, 3), torch.nan)]:
+    # No batch strays ten deviations from those before it, so none is clipped.
+    for batch in [*data.split([400, 250, 350]), torch.full((5, 3), torch.nan)]:
         normalizer.update(batch)
     assert normalizer.count == 1000
     assert torch.allclose(

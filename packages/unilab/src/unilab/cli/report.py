@@ -53,5 +53,5 @@ def _groups(groups: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> st
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}"
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.3f}"
     return str(value)

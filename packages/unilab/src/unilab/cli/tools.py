@@ -5,7 +5,9 @@ examples:
   unilab tools generate --out tools --count 60 --seed 1
 """
 
+import glob
 import logging
+import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -35,7 +37,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     (_import if args.job == "import" else _generate)(args)
-    _log.info(f"Use them with: 'env.fixed_model_variants.glob={args.out / '*.xml'}'")
+    task = "hand_turn" if args.job == "generate" and args.kind == "objects" else "tool_lift"
+    catalog = f"env.fixed_model_variants.glob={Path(glob.escape(str(args.out)), '*.xml')}"
+    _log.info(f"Train on them: unilab train task={task} {shlex.quote(catalog)}")
 
 
 def _generate(args: Namespace) -> None:
@@ -54,6 +58,8 @@ def _import(args: Namespace) -> None:
 
     sources: list[Path] = []
     for given in args.meshes:
+        if not given.exists() and not set(str(given)) & set("*?["):
+            raise ConfigError(f"{given} does not exist; name a mesh, a folder of them, or a glob")
         if not given.is_dir():
             sources += [given] if given.is_file() else find_files(str(given))
             continue

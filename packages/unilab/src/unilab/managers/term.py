@@ -84,6 +84,6 @@ def blaming(key: str) -> Iterator[None]:
         libraries = (str(Path(__file__).parents[1]), str(Path(torch.__file__).parent), "<")
         theirs = [frame for frame in frames if not frame.filename.startswith(libraries)]
         frame = (theirs or frames)[-1]
-        raise ConfigError(
-            f"{key} raised {type(error).__name__}: {error}\n  at {frame.filename}:{frame.lineno}"
-        ) from error
+        in_text = isinstance(error, SyntaxError) and f"{error.filename}:{error.lineno}"
+        place = in_text or f"{frame.filename}:{frame.lineno}"
+        raise ConfigError(f"{key} raised {type(error).__name__}: {error}\n  at {place}") from error

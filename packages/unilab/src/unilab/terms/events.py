@@ -89,7 +89,10 @@ class ResetAtRest(Term):
         self._object = body = env.scene[entity]
         sites = [site.name for site in body.layout.sites if site.name.startswith("rest_")]
         if not sites:
-            raise ConfigError(f"{entity} is not one free rigid body, so it has no poses of rest")
+            raise ConfigError(
+                f"{entity} is not one free rigid body, so it has no poses of rest; give it a "
+                "<freejoint/> and no other joint, or a site rest_0 of its own"
+            )
         poses = []
         for site in sites:
             _, pos, quat = body.site_frame(site)

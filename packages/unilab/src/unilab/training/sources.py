@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import count
 from pathlib import Path
 
-from unilab.training.config.catalog import find_files
+from unilab.training.config.catalog import entries_of, find_files
 from unilab.training.config.loading import import_roots
 from unilab.training.config.tree import CATALOG, Key, Tree, map_paths, merged, nested, walk
 from unisim import bundle_sources
@@ -19,7 +19,7 @@ def with_copied_sources(tree: Tree, run: Path) -> Tree:
     """`tree` with each source copied under `run`, unless it is there, and named relative to it."""
     for key, pattern in list(walk(tree)):
         if key[-2:] == (CATALOG, "glob") and pattern:  # the evaluation's own catalog
-            entries = [{"name": p.stem, "source_model_file": str(p)} for p in find_files(pattern)]
+            entries = entries_of(find_files(pattern))
             tree = merged(tree, nested(key[:-1], {"glob": None, "variants": entries}))
     if catalog := tree["env"][CATALOG]:  # whose entity's own source is never read
         tree = merged(tree, nested(("env", "scene", "entities", catalog["entity"], "source"), None))

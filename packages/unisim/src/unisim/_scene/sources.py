@@ -3,6 +3,7 @@
 import codecs
 import re
 from pathlib import Path
+from xml.parsers import expat
 
 import mujoco
 
@@ -50,5 +51,23 @@ def read_mjcf(path: Path) -> mujoco.MjSpec:
         found = f"starts with <{root[1]}>" if root else "holds no XML"
         raise SourceError(f"{path} {found}; a model must be MJCF (<mujoco>), or an OBJ or STL mesh")
     # MuJoCo goes by the suffix and reads UTF-8 only, so it gets our text under a name it knows.
-    alias = path.with_suffix(".xml")
-    return mujoco.MjSpec.from_file(str(alias), include={alias.name: text.encode()})
+    # It matches that name in any folder, so the name must be one that no included file has.
+    alias = path.with_name("unisim-main-file.xml")
+    try:
+        return mujoco.MjSpec.from_file(str(alias), include={alias.name: text.encode()})
+    except ValueError as error:
+        if str(error).startswith("XML parse error"):
+            _require_well_formed(path, text)
+        raise
+
+
+def _require_well_formed(path: Path, text: str) -> None:
+    """MuJoCo gives a code number for a slip in the XML itself. Expat gives words and a place."""
+    try:
+        expat.ParserCreate().Parse(text.lstrip(), True)
+    except expat.ExpatError as error:
+        line = error.lineno + text[: len(text) - len(text.lstrip())].count("\n")
+        problem = expat.ErrorString(error.code)
+        if problem == expat.errors.XML_ERROR_NO_ELEMENTS:
+            problem = "the file ends before all its tags are closed"
+        raise SourceError(f"{path}, line {line}: broken XML: {problem}") from error

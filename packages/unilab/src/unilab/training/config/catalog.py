@@ -1,6 +1,7 @@
 """Lists a catalog's glob or generated set as entries. It looks at file names only."""
 
 import glob
+import logging
 import os
 import re
 import shutil
@@ -10,10 +11,12 @@ from pathlib import Path
 from unilab.base.config_materialization import materialize
 from unilab.base.env_config import EnvCfg
 from unilab.base.errors import ConfigError
-from unilab.base.variants import MAX_VARIANTS, FixedModelVariantsCfg, GenerateCfg
+from unilab.base.variants import MAX_VARIANTS, FixedModelVariantsCfg, GenerateCfg, MeshCfg
 from unilab.tasks import generators
 
 _KEY = "env.fixed_model_variants"
+
+_log = logging.getLogger("unilab")
 
 
 def cache_folder() -> Path:
@@ -28,11 +31,21 @@ def with_listed_catalog(env: EnvCfg) -> EnvCfg:
     if catalog is None or catalog.variants:
         return env
     paths = _generated(catalog.generate) if catalog.generate else find_files(catalog.glob or "")
-    entries = [{"name": path.stem, "source_model_file": path} for path in paths]
-    listed = dict(catalog) | {"variants": entries, "glob": None, "generate": None}
+    if catalog.mesh != MeshCfg() and all(path.suffix.lower() == ".xml" for path in paths):
+        _log.warning(f"{_KEY}.mesh is not used: it is for bare meshes, and these are all MJCF")
+    listed = dict(catalog) | {"variants": entries_of(paths), "glob": None, "generate": None}
     return env.model_copy(
         update={"fixed_model_variants": materialize(FixedModelVariantsCfg, listed, _KEY)}
     )
+
+
+def entries_of(paths: list[Path]) -> list[dict[str, str]]:
+    """Each file is named by its stem. Where stems repeat, as in `*/model.xml`, with its folder."""
+    names = [path.stem for path in paths]
+    if len(set(names)) < len(names):
+        top = os.path.commonpath([path.parent for path in paths])
+        names = [path.relative_to(top).with_suffix("").as_posix() for path in paths]
+    return [{"name": n, "source_model_file": str(p)} for n, p in zip(names, paths, strict=True)]
 
 
 def find_files(pattern: str) -> list[Path]:

@@ -3,6 +3,7 @@
 Either way every key, value and term has been checked, and nothing has been built.
 """
 
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from unilab.base.config_materialization import materialize
+from unilab.base.env_config import EnvCfg, enabled
 from unilab.base.errors import ConfigError
 from unilab.envs.term_lookup import find_env_terms, find_terms
 from unilab.training.config.builtin import CONF
@@ -22,13 +24,15 @@ from unilab.training.config.overrides import (
     require_known_nulls,
 )
 from unilab.training.config.paths import literal, resolved
-from unilab.training.config.schema import Config
+from unilab.training.config.schema import Config, TrainingCfg
 from unilab.training.config.task_files import TaskFile, compose, interpolate, read_task
 from unilab.training.config.tree import CATALOG, Key, Tree, map_paths, merged, walk
 from unisim import closest
 
 import_roots: list[Path] = []
 """The folders in which users' own terms have been sought, besides the installed packages."""
+
+_log = logging.getLogger("unilab")
 
 
 def load_config(arguments: Sequence[str] = ()) -> Config:
@@ -42,12 +46,14 @@ def load_config(arguments: Sequence[str] = ()) -> Config:
     ]
     cfg = checked(resolved(interpolate(apply_overrides(tree, escaped))), overrides, tree)
     _require_no_bare_terms(cfg, task, overrides)
+    _check_entity_names(cfg, tree)
     evaluation_tree(as_tree(cfg))  # a mistake there must not wait for the end of training
     return cfg
 
 
 def checked(tree: Tree, overrides: Sequence[Override], before: Tree) -> Config:
     """`tree` as a config, where `overrides` made it from `before`."""
+    _require_keys_in_their_place(tree)
     cfg = materialize(Config, tree)
     require_known_nulls(overrides, before, set(_tables(cfg)))
     if (catalog := cfg.env.fixed_model_variants) is not None:
@@ -74,6 +80,8 @@ def listed(cfg: Config) -> Config:
 def evaluation_tree(tree: Tree) -> Tree:
     """The evaluation's env in place of the training's: one env an episode, and no curriculum."""
     evaluation = tree["eval"]
+    if "num_envs" in evaluation["env"]:
+        raise ConfigError("eval.env.num_envs would not be used; set eval.episodes instead")
     env = merged(tree["env"], {"curriculum": dict.fromkeys(tree["env"]["curriculum"])})
     if env[CATALOG]:
         env = merged(env, {CATALOG: {"explicit_variant_names": []}})
@@ -117,6 +125,31 @@ def _tables(value: Any, key: Key = ()) -> Iterator[Key]:
         yield key
         for name, inner in value.items():
             yield from _tables(inner, (*key, name))
+
+
+def _require_keys_in_their_place(tree: Tree) -> None:
+    """The nearest name is no help where the name is right and its section is left out."""
+    if "tuning" in tree:
+        raise ConfigError(
+            "`tuning` is for task files; set algo.KEY, env.num_envs or training.max_env_steps"
+        )
+    for section, model in (("env", EnvCfg), ("training", TrainingCfg)):
+        for name in tree:
+            if name in model.model_fields and name not in Config.model_fields:
+                raise ConfigError(f"unknown key {name}; closest: {section}.{name}")
+
+
+def _check_entity_names(cfg: Config, before: Tree) -> None:
+    """`before` is the task without overrides. Any name is a valid entity, so a slip only warns."""
+    names = list(enabled(cfg.env.scene.entities))
+    if (followed := cfg.camera.follow) is not None and followed not in names:
+        raise ConfigError(
+            f"camera.follow names the unknown entity {followed!r}; {closest(followed, names)}"
+        )
+    own = [key[-1] for key, _ in walk(before) if key[:-1] == ("env", "scene", "entities")]
+    for name in names:
+        if own and name not in own:
+            _log.warning(f"{name!r} is added to the scene as a new entity, beside {', '.join(own)}")
 
 
 def _require_no_bare_terms(cfg: Config, task: TaskFile, overrides: Sequence[Override]) -> None:

@@ -106,6 +106,8 @@ def interpolate(tree: Tree) -> Tree:
 
 
 def _locate(name: str, folder: Path, within: tuple[Path, ...]) -> Path:
+    if not name.strip():
+        raise ConfigError("the task's name is empty; give a built-in task or a YAML file")
     builtin, given = group_files("task"), folder / Path(name).expanduser()
     # A file's `defaults` look beside it first. The command line takes a bare name for a built-in.
     beside = [given, *(Path(f"{given}{suffix}") for suffix in (".yaml", ".yml"))]

@@ -14,6 +14,9 @@ MAX_BYTES = 16 * 2**20
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 50
 
+# Text copied from a web page has no-break spaces where YAML needs plain ones.
+_PASTED_SPACES = re.compile(r"(?:^|(?<=[:,{\[])|(?<=\s-)|(?<=^-))[ \xa0]+", re.MULTILINE)
+
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
@@ -41,7 +44,8 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 def parse_yaml(text: str, origin: str) -> Any:
     try:
-        return _plain(yaml.load(text, _Loader), MAX_DEPTH, [MAX_VALUES])
+        spaced = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), text)
+        return _plain(yaml.load(spaced, _Loader), MAX_DEPTH, [MAX_VALUES])
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = str(error.problem)

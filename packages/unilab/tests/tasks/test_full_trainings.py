@@ -1,0 +1,70 @@
+"""Each task, trained by the real command with its own budget, reaches its scores.
+
+To hold another learner, backend or task to its scores, add a row to `TRAININGS`.
+"""
+
+import json
+import subprocess
+import sys
+from math import inf
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+# A score's name, and the range that it must lie in. "families.*." stands for every family.
+WALKS = {
+    "velocity_error": (0, 0.15),
+    "yaw_rate_error": (0, 0.15),
+    "fall_rate": (0, 0.02),
+    "foot_lift": (0.05, inf),
+}
+BALANCES = {"upright_share": (0.7, 1)}
+LIFTS = {"success_rate": (0.95, 1)}
+LIFTS_EVERY_FAMILY = LIFTS | {"families.*.success_rate": (0.9, 1)}
+TURNS = {"success_rate": (0.9, 1)}
+
+AS_TRAINED = ""
+UNSEEN = "env.fixed_model_variants.generate={count:60,seed:1}"
+VENDORS_GO2 = "env.scene.entities.robot.source=ROBOTS/go2/go2.xml"
+
+# The overrides of a training, and for the overrides of each evaluation, its scores.
+TRAININGS = {
+    "task=cartpole": {AS_TRAINED: BALANCES},
+    **{f"task=go2_walk training.seed={seed}": {AS_TRAINED: WALKS} for seed in range(3)},
+    f"task=go2_walk {VENDORS_GO2}": {AS_TRAINED: WALKS},
+    "task=tool_lift": {AS_TRAINED: LIFTS_EVERY_FAMILY, UNSEEN: LIFTS_EVERY_FAMILY},
+    "task=hand_turn": {UNSEEN: TURNS},
+}
+
+
+def unilab(*arguments):
+    command = [sys.executable, "-m", "unilab", *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def values(result, name):
+    if name.startswith("families.*."):
+        score = name.rpartition(".")[2]
+        return {f"{family} {score}": row[score] for family, row in result["families"].items()}
+    return {name: result[name]}
+
+
+@pytest.mark.parametrize("training", TRAININGS)
+def test_a_full_training_reaches_its_scores(training, request):
+    robots = str(request.getfixturevalue("robots")) if "ROBOTS" in training else ""
+    overrides = [override.replace("ROBOTS", robots) for override in training.split()]
+    unilab("train", *overrides, "training.run_dir=run")
+    for evaluation, wanted in TRAININGS[training].items():
+        if evaluation == AS_TRAINED:
+            result = json.loads(Path("run/summary.json").read_text())["eval"]
+        else:
+            result = json.loads(unilab("eval", "run", "--json", *evaluation.split()))
+        missed = {
+            label: value
+            for name, (low, high) in wanted.items()
+            for label, value in values(result, name).items()
+            if not low <= value <= high
+        }
+        assert not missed, evaluation
