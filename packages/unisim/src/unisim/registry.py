@@ -30,6 +30,7 @@ class BackendEntry:
     """`create(plan, options, device)` validates its own options and builds the backend.
 
     `carriers` are the kinds of device on which a caller may hold the arrays that it exchanges.
+    `threads_option` names the option that caps its CPU threads, for callers that share the cores.
     """
 
     name: str
@@ -38,6 +39,7 @@ class BackendEntry:
     kind: BackendKind = BackendKind.HOST_BRIDGE
     carriers: tuple[str, ...] = ("cpu",)
     capabilities: DomainRandomizationCapabilities = DomainRandomizationCapabilities()
+    threads_option: str | None = None
 
 
 def _create_mujoco(plan: ScenePlan, options: Mapping[str, Any], device: str) -> SimBackend:
@@ -54,6 +56,7 @@ _MUJOCO = BackendEntry(
     capabilities=DomainRandomizationCapabilities(
         supports_fixed_variants=True, reset_terms=frozenset(ResetTerm)
     ),
+    threads_option="threads",
 )
 
 

@@ -4,6 +4,7 @@ A tensor from `read` is a live view: the next step or commit rewrites it.
 """
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from unisim import Constant, Reading, ResetPayload, ResetTerm, SimBackend, Write
+from unilab.base.transfer import choose_transfer
+from unisim import BackendKind, Constant, Reading, ResetPayload, ResetTerm, SimBackend, Write
 
 
 class Bridge:
@@ -19,10 +21,13 @@ class Bridge:
     derived: values worked out from the present state, by any key. Emptied when the state changes.
     """
 
-    def __init__(self, backend: SimBackend, num_envs: int, device: torch.device) -> None:
+    def __init__(
+        self, backend: SimBackend, kind: BackendKind, num_envs: int, device: torch.device
+    ) -> None:
         self.backend = backend
         self.num_envs = num_envs
         self.device = device
+        self.transfer = choose_transfer(kind, device)
         self.derived: dict[object, Any] = {}
         self._tables: dict[ResetTerm | Constant, Tensor] = {}
         self._watch([Reading.DIVERGED, Reading.QPOS, Reading.QVEL])
@@ -45,19 +50,24 @@ class Bridge:
         return self._tables[name]
 
     def step(self, control: Tensor) -> None:
-        self.backend.step(control.numpy())
-        self.derived.clear()
+        self.backend.step(*self.transfer.send([control]))
+        self._refresh()
 
     def commit(self, restart: Tensor, writes: Mapping[ResetTerm, tuple[Tensor, Tensor]]) -> None:
-        arrays = {term: Write(mask.numpy(), rows.numpy()) for term, (mask, rows) in writes.items()}
-        self.backend.commit(ResetPayload(restart.numpy(), arrays))
-        self.derived.clear()
+        restarted, *parts = self.transfer.send([restart, *chain(*writes.values())])
+        arrays = dict(zip(writes, map(Write, parts[::2], parts[1::2]), strict=True))
+        self.backend.commit(ResetPayload(restarted, arrays))
+        self._refresh()
 
     def restore(self, snapshot: Mapping[str, NDArray[np.floating]]) -> None:
         self.backend.restore(snapshot)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.transfer.receive()
         self.derived.clear()
 
     def _watch(self, readings: list[Reading]) -> None:
         frame = self.backend.watch(readings)
-        self._readings: dict[Reading, Tensor] = frame.unpack(torch.from_numpy(frame.data))
+        self._readings: dict[Reading, Tensor] = frame.unpack(self.transfer.attach(frame.data))
         self.derived.clear()

@@ -13,5 +13,9 @@ class RunError(UnilabError, RuntimeError):
     """A run folder or a checkpoint cannot be used."""
 
 
+class ProcessError(UnilabError, RuntimeError):
+    """The collector, or another rank, has failed."""
+
+
 class DivergenceError(UnilabError, RuntimeError):
     """So much has gone NaN that carrying on would waste the run."""

@@ -13,7 +13,7 @@ import time
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from unilab.base.errors import DivergenceError, UnilabError
+from unilab.base.errors import DivergenceError, ProcessError, UnilabError
 from unilab.cli import bench, evaluate, listing, play, resume, tools, train
 from unilab.training.stopping import Stopped
 
@@ -43,12 +43,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.overrides, args.started = [*vars(args).get("overrides", []), *rest], started
 
     log, handler = logging.getLogger("unilab"), _Reporter()
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
+    logs = (log, logging.getLogger("unisim"))
+    for each in logs:
+        each.setLevel(logging.INFO)
+        each.addHandler(handler)
     try:
         _VERBS[args.verb].run(args)
     except Stopped as stop:
-        log.info(f"Training {stop}. Continue with: unilab resume {shlex.quote(str(stop.run))}")
+        if stop.run is not None:
+            log.info(f"Training {stop}. Continue with: unilab resume {shlex.quote(str(stop.run))}")
         return 128 + stop.signal_number
     except KeyboardInterrupt:
         return 130
@@ -61,9 +64,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if not isinstance(error, UnilabError | SimError | OSError):
             raise
         log.error(str(error))
-        return 1 if isinstance(error, DivergenceError) else 2
+        return 1 if isinstance(error, DivergenceError | ProcessError) else 2
     finally:
-        log.removeHandler(handler)
+        for each in logs:
+            each.removeHandler(handler)
     return 0
 
 

@@ -22,5 +22,6 @@ def run(args: Namespace) -> None:
     from unilab.training.run_folder import RunFolder
     from unilab.training.runner import resume
 
-    folder = RunFolder.open(args.run)
-    print(summary_text(folder.path, resume(folder, args.overrides, args.started)))
+    if outcome := resume(RunFolder.open(args.run), args.overrides, args.started):
+        folder, summary = outcome
+        print(summary_text(folder.path, summary))

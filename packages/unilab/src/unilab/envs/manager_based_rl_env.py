@@ -20,6 +20,7 @@ from torch import Tensor
 from unilab.base.bridge import Bridge
 from unilab.base.env_config import EnvCfg
 from unilab.base.errors import ConfigError
+from unilab.base.process_device import CPU
 from unilab.base.step import Observations, Step
 from unilab.base.tensors import assign, may_have
 from unilab.base.threads import one_torch_thread
@@ -36,7 +37,7 @@ from unilab.managers.observation import ObservationManager
 from unilab.managers.reward import RewardManager
 from unilab.managers.term import blaming
 from unilab.managers.termination import TerminationManager
-from unisim import Reading, ScenePlan, SimBackend, create_backend
+from unisim import Reading, ScenePlan, create_backend, find_backend
 
 _log = logging.getLogger("unilab")
 _HUGE = 1e12  # beyond this, a sum of squares no longer fits in float32
@@ -48,11 +49,14 @@ def build_env(
     backend_name: str = "mujoco",
     options: Mapping[str, Any] | None = None,
     seed: int = 0,
+    carrier: torch.device = CPU,
+    rank: int = 0,
+    world_size: int = 1,
 ) -> "ManagerBasedRlEnv":
     """Check terms, build the backend, and return the env, reset. A failure leaves nothing open."""
     terms = find_env_terms(cfg)
-    plan = make_plan(cfg)
-    backend = create_backend(backend_name, plan, options)
+    plan = make_plan(cfg, rank, world_size)
+    backend = create_backend(backend_name, plan, options, str(carrier))
     try:
         if plan.variants is not None and not backend.capabilities.supports_fixed_variants:
             raise ConfigError(
@@ -61,7 +65,8 @@ def build_env(
             )
         for note in backend.info.notes:
             _log.warning(note)
-        return ManagerBasedRlEnv(cfg, terms, plan, backend, seed)
+        bridge = Bridge(backend, find_backend(backend_name).kind, cfg.num_envs, carrier)
+        return ManagerBasedRlEnv(cfg, terms, plan, bridge, seed, world_size)
     except BaseException:
         backend.close()
         raise
@@ -71,11 +76,12 @@ class ManagerBasedRlEnv(Env):
     """Made by `unilab.make`. It starts reset, so `observations` can be acted on at once."""
 
     def __init__(
-        self, cfg: EnvCfg, terms: EnvTerms, plan: ScenePlan, backend: SimBackend, seed: int
+        self, cfg: EnvCfg, terms: EnvTerms, plan: ScenePlan, bridge: Bridge, seed: int, ranks: int
     ) -> None:
-        super().__init__(cfg, Bridge(backend, cfg.num_envs, torch.device("cpu")), seed)
+        super().__init__(cfg, bridge, seed)
         self.plan = plan
-        self.backend = backend
+        self.backend = bridge.backend
+        self._envs_of_all_ranks = cfg.num_envs * ranks
         self.variant_of_env: list[str] | None = None
         if plan.variants is not None:
             self.variant_of_env = [plan.variants.names[i] for i in plan.variants.assignment]
@@ -125,7 +131,7 @@ class ManagerBasedRlEnv(Env):
         self.bridge.step(self.actions.apply(action))
         self.transaction.forget_staged()
         self.episode_step += 1
-        self.total_steps += self.num_envs
+        self.total_steps += self._envs_of_all_ranks
         self.terminations.compute()
         reward = self.rewards.compute()
         if watcher is not None:

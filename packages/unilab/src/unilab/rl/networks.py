@@ -1,16 +1,19 @@
 """The networks. Each holds its own observation normalizer, so that it cannot be left behind."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
-from math import log, sqrt
+from math import atanh, log, sqrt, tau
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
+from unilab.rl.ranks import ALONE, Ranks
+
 Activation = Literal["elu", "relu", "silu", "tanh"]
 
-_ACTIVATIONS = {"elu": nn.ELU, "relu": nn.ReLU, "silu": nn.SiLU, "tanh": nn.Tanh}
+ACTIVATIONS = {"elu": nn.ELU, "relu": nn.ReLU, "silu": nn.SiLU, "tanh": nn.Tanh}
 _CLIP = 10.0
 LOG_STD_RANGE = (log(0.01), log(2.0))
 
@@ -40,22 +43,26 @@ class Normalizer(nn.Module):
         return self.var.sqrt() + 0.01
 
     @torch.no_grad()
-    def update(self, batch: Tensor) -> None:
-        """Merge in the moments of `batch` (samples, size), unless they are not finite."""
+    def update(self, batch: Tensor, ranks: Ranks = ALONE) -> None:
+        """Merge in the moments of every rank's `batch` (samples, size), if they are finite."""
         reach = torch.where(self.count > 0, _CLIP * self._spread, torch.inf)
         batch = batch.clamp(self.mean - reach, self.mean + reach)
-        shift = batch.mean(0) - self.mean
-        var = (batch - (self.mean + shift)).square().mean(0)
+        shift = ranks.mean(batch.mean(0)) - self.mean
+        var = ranks.mean((batch - (self.mean + shift)).square().mean(0))
         sound = var.sum().isfinite()
-        self.count += len(batch) * sound
-        share = len(batch) / self.count
+        self.count += len(batch) * ranks.size * sound
+        share = len(batch) * ranks.size / self.count
         merged = torch.lerp(self.var, var, share) + share * (1 - share) * shift.square()
         self.var.copy_(torch.where(sound, merged, self.var))
         self.mean += torch.where(sound, share * shift, 0.0)
 
 
 def mlp(
-    sizes: Sequence[int], activation: Activation, rng: torch.Generator, last_gain: float = 1.0
+    sizes: Sequence[int],
+    activation: Activation,
+    rng: torch.Generator,
+    last_gain: float = 1.0,
+    layer_norm: bool = False,
 ) -> nn.Sequential:
     """Linear layers between `sizes`, drawn from `rng` alone, with no activation after the last."""
     layers: list[nn.Module] = []
@@ -64,9 +71,12 @@ def mlp(
             linear = nn.Linear(inputs, outputs)
         nn.init.uniform_(linear.weight, -sqrt(3 / inputs), sqrt(3 / inputs), generator=rng)
         nn.init.zeros_(linear.bias)
-        layers += [linear, _ACTIVATIONS[activation]()]
+        if layers:
+            layers += [nn.LayerNorm(inputs, elementwise_affine=False)] * layer_norm
+            layers.append(ACTIVATIONS[activation]())
+        layers.append(linear)
     linear.weight.data *= last_gain
-    return nn.Sequential(*layers[:-1])
+    return nn.Sequential(*layers)
 
 
 class NormalizedMlp(nn.Module):
@@ -76,18 +86,27 @@ class NormalizedMlp(nn.Module):
         activation: Activation,
         rng: torch.Generator,
         last_gain: float = 1.0,
+        layer_norm: bool = False,
     ) -> None:
         super().__init__()
         self.normalizer = Normalizer(sizes[0])
-        self.layers = mlp(sizes, activation, rng, last_gain)
+        self.layers = mlp(sizes, activation, rng, last_gain, layer_norm)
 
     def forward(self, observation: Tensor) -> Tensor:
         output: Tensor = self.layers(self.normalizer(observation))
         return output
 
 
-class GaussianActor(NormalizedMlp):
-    """Calling it gives the mean action. The spread is one learned number for each action."""
+class Actor(NormalizedMlp, ABC):
+    """A policy. Calling it gives the action without exploration."""
+
+    @abstractmethod
+    def sample(self, observation: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+        """An exploring action and its log-probability."""
+
+
+class GaussianActor(Actor):
+    """The spread is one learned number for each action."""
 
     def __init__(
         self, sizes: Sequence[int], activation: Activation, rng: torch.Generator, std: float
@@ -95,9 +114,48 @@ class GaussianActor(NormalizedMlp):
         super().__init__(sizes, activation, rng, last_gain=0.01)
         self.log_std = nn.Parameter(torch.full((sizes[-1],), log(std)))
 
+    def sample(self, observation: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+        """The log-probability is `gaussian_log_prob`'s."""
+        mean = self(observation)
+        noise = torch.randn(mean.shape, generator=rng, device=mean.device)
+        log_prob = -0.5 * noise.square().sum(-1) - self.log_std.sum()
+        return torch.addcmul(mean, noise, self.log_std.exp()), log_prob
+
     @torch.no_grad()
     def bound_std(self) -> None:
         self.log_std.clamp_(*LOG_STD_RANGE)
+
+
+class SquashedActor(Actor):
+    """limit * tanh(a Gaussian), whose mean and bounded spread both depend on the observation."""
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: Activation,
+        rng: torch.Generator,
+        std: float,
+        limit: float,
+    ) -> None:
+        super().__init__((*sizes[:-1], 2 * sizes[-1]), activation, rng, 0.01, layer_norm=True)
+        self._limit, self._action_dim = limit, sizes[-1]
+        low, high = LOG_STD_RANGE
+        self._middle, self._reach = (high + low) / 2, (high - low) / 2
+        start = (log(std / limit) - self._middle) / self._reach
+        self._start = atanh(max(-0.99, min(0.99, start)))
+
+    def forward(self, observation: Tensor) -> Tensor:
+        return self._limit * super().forward(observation)[..., : self._action_dim].tanh()
+
+    def sample(self, observation: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+        """The log-probability is that of the action as a share of the limit."""
+        mean, spread = super().forward(observation).chunk(2, dim=-1)
+        log_std = (spread + self._start).tanh() * self._reach + self._middle
+        noise = torch.randn(mean.shape, generator=rng, device=mean.device)
+        raw = torch.addcmul(mean, noise, log_std.exp())
+        log_slope = 2 * (log(2) - raw - nn.functional.softplus(-2 * raw))  # log(1 - tanh²)
+        log_probs = -0.5 * (noise.square() + log(tau)) - log_std - log_slope
+        return self._limit * raw.tanh(), log_probs.sum(-1)
 
 
 def gaussian_log_prob(action: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:

@@ -1,16 +1,24 @@
 """From a config to its env, and from a checkpoint to its policy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import cycle, islice
 from os import PathLike, fspath
-from typing import Any
+from typing import Any, Self
 
 import torch
-from torch import nn
+from torch import Tensor
 
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv, build_env
+from unilab.rl.runtime.placement import Placement
 from unilab.training.config.loading import listed, load_config
 from unilab.training.config.schema import Config
+from unilab.training.config.tree import Tree
+from unilab.training.tensor_runtime import claim_hardware, resolve_on_policy_placement
+from unisim import BackendInfo
+
+Policy = Callable[[Tensor], Tensor]
+"""From the actor's observations to its mean action, both on the env's device."""
 
 
 def make(task: str | PathLike[str], overrides: Sequence[str] = ()) -> ManagerBasedRlEnv:
@@ -24,8 +32,44 @@ def make(task: str | PathLike[str], overrides: Sequence[str] = ()) -> ManagerBas
     return open_env(load_config([f"task={fspath(task)}", *overrides]))
 
 
-def open_env(cfg: Config) -> ManagerBasedRlEnv:
-    return build_env(listed(cfg).env, cfg.sim.name, cfg.sim.options, cfg.training.seed)
+def place(cfg: Config) -> Placement:
+    """The devices of a command that does not train."""
+    placement = resolve_on_policy_placement(cfg)
+    claim_hardware(cfg, placement)
+    return placement
+
+
+def open_env(cfg: Config, placement: Placement | None = None) -> ManagerBasedRlEnv:
+    carrier = (placement or place(cfg)).carrier
+    return build_env(listed(cfg).env, cfg.sim.name, cfg.sim.options, cfg.training.seed, carrier)
+
+
+def built_layout(env: ManagerBasedRlEnv, group: str | None = None) -> Tree:
+    """What only the built env can tell of a policy's inputs, in `group` or in all, and outputs."""
+    return {
+        "step_dt": round(env.step_dt, 12),
+        "joints": {n: list(e.joint_names) for n, e in env.scene.entities.items() if e.joint_names},
+        "actions": {
+            name: [actuator.joint or actuator.name for actuator in term.actuators]
+            for name, term in env.actions.terms.items()
+        },
+        "observations": {
+            g: sizes for g, sizes in env.observer.term_sizes.items() if group in (None, g)
+        },
+    }
+
+
+@dataclass(frozen=True)
+class BuiltEnv:
+    """What a run's record needs of its env, which may live in another process."""
+
+    layout: Tree
+    info: BackendInfo
+    transfer: str
+
+    @classmethod
+    def of(cls, env: ManagerBasedRlEnv) -> Self:
+        return cls(built_layout(env), env.backend.info, env.bridge.transfer.label)
 
 
 def first_envs(cfg: Config, count: int) -> Config:
@@ -39,8 +83,10 @@ def first_envs(cfg: Config, count: int) -> Config:
     return cfg.model_copy(update={"env": cfg.env.model_copy(update=changes)})
 
 
-def load_policy(cfg: Config, env: ManagerBasedRlEnv, checkpoint: Mapping[str, Any]) -> nn.Module:
-    """Maps the actor's observations to its mean action."""
+def load_policy(
+    cfg: Config, env: ManagerBasedRlEnv, checkpoint: Mapping[str, Any], device: torch.device
+) -> Policy:
     actor = cfg.algo.make_actor(env.observation_dims["actor"], env.action_dim, torch.Generator())
     actor.load_state_dict(checkpoint["learner"]["actor"])
-    return actor.requires_grad_(False).to(env.device)
+    actor.requires_grad_(False).to(device)
+    return lambda observations: actor(observations.to(device)).to(env.device)

@@ -1,12 +1,11 @@
 """The scored, seeded evaluation: one episode in each env, with the policy's mean action."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from unilab.base.errors import ConfigError
 from unilab.base.threads import one_torch_thread
@@ -15,14 +14,12 @@ from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
 from unilab.envs.term_lookup import find_terms
 from unilab.managers.score import ScoreTerm
 from unilab.managers.term import blaming
-from unilab.training.building import load_policy, open_env
+from unilab.training.building import Policy, built_layout, load_policy, open_env, place
 from unilab.training.config.schema import Config
 from unilab.training.config.stored import evaluation_config, require_same
 from unilab.training.progress import progress_bar
-from unilab.training.run_folder import RunFolder, built_layout
+from unilab.training.run_folder import RunFolder
 from unisim import Reading
-
-Policy = Callable[[Tensor], Tensor]
 
 _RESERVED = (
     "mean_return",
@@ -47,11 +44,12 @@ def evaluate_run(run: RunFolder, arguments: Sequence[str] = ()) -> dict[str, Any
 @contextmanager
 def trained(run: RunFolder, cfg: Config) -> Iterator[tuple[ManagerBasedRlEnv, Policy, int]]:
     """The env of `cfg`, and the run's policy with its age in env steps, if it fits that env."""
+    placement = place(cfg)
     layout, checkpoint = run.record()["layout"], run.load_checkpoint()
     layout["observations"] = {"actor": layout["observations"]["actor"]}
-    with open_env(cfg) as env:
+    with open_env(cfg, placement) as env:
         require_same(layout, built_layout(env, "actor"))
-        yield env, load_policy(cfg, env, checkpoint), checkpoint["env_steps"]
+        yield env, load_policy(cfg, env, checkpoint, placement.learner), checkpoint["env_steps"]
 
 
 def build_scores(cfg: Config, env: ManagerBasedRlEnv) -> dict[str, ScoreTerm]:

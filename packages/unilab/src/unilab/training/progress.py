@@ -1,13 +1,28 @@
 """Progress bars, on standard error. In a log file they write a line now and then."""
 
+import io
 import sys
 from typing import NoReturn
 
 from tqdm import tqdm
 
 
+class _Lines(io.StringIO):
+    """Each redrawing of a bar as a line of its own."""
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
+        return len(text)
+
+
 def progress_bar(
-    description: str, total: int, done: int = 0, unit: str = "steps", keep: bool = False
+    description: str,
+    total: int,
+    done: int = 0,
+    unit: str = "steps",
+    keep: bool = False,
+    shown: bool = True,
 ) -> "tqdm[NoReturn]":
     live = sys.stderr.isatty()
     return tqdm(
@@ -21,5 +36,6 @@ def progress_bar(
         maxinterval=30,
         dynamic_ncols=live,
         leave=keep,
-        disable=not (live or keep),
+        disable=not (shown and (live or keep)),
+        file=sys.stderr if live else _Lines(),
     )

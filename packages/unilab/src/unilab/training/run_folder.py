@@ -17,31 +17,18 @@ from pathlib import Path
 from typing import Any
 
 from unilab.base.errors import RunError
-from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
+from unilab.base.variants import assign_variants
+from unilab.training.building import BuiltEnv
 from unilab.training.checkpoints import load_checkpoint, load_latest, require_format
 from unilab.training.config.loading import allow_imports_from, as_tree
-from unilab.training.config.schema import Config
+from unilab.training.config.schema import DEVICE_KEYS, Config
 from unilab.training.config.tree import Tree, map_paths, merged
 from unilab.training.files import write_json
 from unilab.training.sources import CODE, with_copied_sources
+from unisim import find_backend
 
 FORMAT = 1
 RECORD = "run_config.json"
-
-
-def built_layout(env: ManagerBasedRlEnv, group: str | None = None) -> Tree:
-    """What only the built env can tell of a policy's inputs, in `group` or in all, and outputs."""
-    return {
-        "step_dt": round(env.step_dt, 12),
-        "joints": {n: list(e.joint_names) for n, e in env.scene.entities.items() if e.joint_names},
-        "actions": {
-            name: [actuator.joint or actuator.name for actuator in term.actuators]
-            for name, term in env.actions.terms.items()
-        },
-        "observations": {
-            g: sizes for g, sizes in env.observer.term_sizes.items() if group in (None, g)
-        },
-    }
 
 
 def require_free(path: Path | None) -> None:
@@ -122,13 +109,16 @@ class RunFolder:
         return record
 
     def write_record(
-        self, cfg: Config, env: ManagerBasedRlEnv, generated: Tree | None, commands: list[Any]
+        self, cfg: Config, built: BuiltEnv, audit: Tree, generated: Tree | None, commands: list[Any]
     ) -> None:
         """`cfg` has its catalog listed, from `generated` if that is given."""
-        info, variants = env.backend.info, env.plan.variants
+        info, catalog = built.info, cfg.env.fixed_model_variants
+        envs_of_all_ranks = cfg.env.num_envs * audit["device_resolution"]["ranks"]
         settled = {"training": {"run_dir": None}, "sim": {"options": dict(info.pinned_options)}}
         tree = merged(as_tree(cfg), settled)
-        tree["sim"]["options"].pop("threads", None)  # every command settles these afresh
+        # Every command settles these afresh.
+        tree["sim"]["options"].pop(find_backend(cfg.sim.name).threads_option, None)
+        tree["training"] = {k: v for k, v in tree["training"].items() if k not in DEVICE_KEYS}
         record = {
             "format": FORMAT,
             "commands": commands,
@@ -141,12 +131,13 @@ class RunFolder:
             "executor": info.executor,
             "executor_reason": info.executor_reason,
             "threads": info.threads,
-            "device_resolution": {"learner": "cpu", "collector_tensor": str(env.device)},
+            **audit,
+            "backend_transfer": built.transfer,
             "notes": info.notes,
-            "layout": built_layout(env),
+            "layout": built.layout,
             "config": with_copied_sources(tree, self.path),
             "generated": generated,
-            "variant_assignment": variants and variants.assignment.tolist(),
+            "variant_assignment": catalog and assign_variants(catalog, envs_of_all_ranks).tolist(),
         }
         write_json(self.path / RECORD, record)
 

@@ -1,28 +1,42 @@
-"""Trains a run from its start or from its last checkpoint, then evaluates it and sums up."""
+"""Trains a run from its start or from its last checkpoint, then evaluates it and sums up.
+
+Under `torchrun` every rank runs this. Only the first writes, shows progress and evaluates.
+"""
 
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from unilab.base.errors import ConfigError, RunError
-from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
-from unilab.rl.algos.ppo import Ppo
-from unilab.training.building import first_envs, open_env
+import torch
+
+from unilab.base.errors import RunError
+from unilab.rl.ranks import Ranks
+from unilab.rl.runtime.placement import Placement
 from unilab.training.checkpoints import save_checkpoint
-from unilab.training.config.loading import as_tree, checked, listed, load_config
-from unilab.training.config.schema import Config
-from unilab.training.config.stored import evaluation_config, require_same, resume_config
+from unilab.training.config.loading import checked, listed, load_config
+from unilab.training.config.schema import DEVICE_KEYS, Config
+from unilab.training.config.stored import resume_config
 from unilab.training.config.tree import Tree
-from unilab.training.evaluation import build_scores, evaluate_run
+from unilab.training.evaluation import evaluate_run
 from unilab.training.metrics import MetricsLog
 from unilab.training.progress import progress_bar
-from unilab.training.run_folder import RunFolder, built_layout, require_free
+from unilab.training.run_folder import RunFolder, require_free
 from unilab.training.stopping import Stopped, stop_requests
+from unilab.training.tensor_runtime import (
+    audit_fields,
+    claim_hardware,
+    hint_at_sharing,
+    resolve_training_placement,
+)
+from unilab.training.trainer import Resumption, Trainer, open_trainer
 
 _log = logging.getLogger("unilab")
+
+Outcome = tuple[RunFolder, dict[str, Any]]
+"""The run and its summary."""
 
 
 @dataclass
@@ -34,82 +48,90 @@ class _Counters:
     training_s: float = 0.0
 
 
-def train(arguments: Sequence[str], started: float) -> tuple[RunFolder, dict[str, Any]]:
+def train(arguments: Sequence[str], started: float) -> Outcome | None:
     """`started` is `time.monotonic()` at the start of the command. A mistake leaves no folder."""
-    cfg = load_config(arguments)
-    require_free(cfg.training.run_dir)
-    generated, cfg, counters = _generated(cfg), listed(cfg), _Counters()
-    with open_env(cfg) as env:
-        learner = _make_learner(cfg, env)
-        run = RunFolder.create(cfg)
-        with run.locked():
-            run.write_record(cfg, env, generated, [["train", *arguments]])
-            env.stagger_episodes()
-            _learn(run, cfg, env, learner, counters)
-    return run, _sum_up(run, counters, started)
+    cfg, ranks = load_config(arguments), Ranks.from_environment()
+    placement, run = _place(cfg, ranks), None
+    with ranks.joined(placement.learner), ExitStack() as stack:
+        if ranks.is_first:
+            require_free(cfg.training.run_dir)
+        generated, cfg, counters = _generated(cfg), listed(cfg), _Counters()
+        trainer = stack.enter_context(open_trainer(cfg, placement, ranks))
+        if ranks.is_first:
+            run = RunFolder.create(cfg)
+            stack.enter_context(run.locked())
+            audit = audit_fields(cfg, placement, ranks)
+            run.write_record(cfg, trainer.built, audit, generated, [["train", *arguments]])
+        _learn(run, cfg, trainer, counters)
+    del trainer  # and its buffers, before the evaluation
+    return _sum_up(run, cfg, counters, started) if run else None
 
 
-def resume(run: RunFolder, arguments: Sequence[str], started: float) -> dict[str, Any]:
+def resume(run: RunFolder, arguments: Sequence[str], started: float) -> Outcome | None:
+    """Every rank reads the run's config and sources, and gets its checkpoint from the first."""
     if run.chosen is not None:
         raise RunError(
             f"resume continues from a run's last checkpoint; name its folder, {run.path}"
         )
-    with run.locked():
-        record, checkpoint = run.record(), run.load_checkpoint()
+    ranks = Ranks.from_environment()
+    with ExitStack() as stack:
+        if ranks.is_first:
+            stack.enter_context(run.locked())
+        record = run.record()
         stored = checked(record["config"], [], record["config"])
         cfg = resume_config(record["config"], record["generated"], arguments)
+        placement = _place(cfg, ranks)
+        stack.enter_context(ranks.joined(placement.learner))
+        checkpoint = ranks.from_first(run.load_checkpoint() if ranks.is_first else {})
         same_catalog = cfg.env.fixed_model_variants == stored.env.fixed_model_variants
         generated, cfg = record["generated"] if same_catalog else _generated(cfg), listed(cfg)
         counters = _Counters(
             checkpoint["env_steps"], checkpoint["iterations"], checkpoint["training_s"]
         )
+        for_evaluation = []
         if counters.env_steps >= cfg.training.max_env_steps:
             _log.info("The step budget is spent; raise training.max_env_steps to train on.")
             for_evaluation = [
                 a for a in arguments if not a.lstrip("+~").startswith(("algo", "training"))
             ]
-            return _sum_up(run, counters, started, for_evaluation)
-        with open_env(cfg) as env:
-            require_same(record["layout"], built_layout(env))
-            learner = _make_learner(cfg, env)
-            learner.load_state_dict(checkpoint["learner"])
-            if cfg.algo.learning_rate != stored.algo.learning_rate:
-                learner.optimizer.rate.fill_(cfg.algo.learning_rate)
-            if not env.load_state_dict(checkpoint["env"], same_task=cfg.env == stored.env):
-                _log.info("The env has changed, so its episodes start afresh.")
-                env.stagger_episodes()
-            run.write_record(cfg, env, generated, [*record["commands"], ["resume", *arguments]])
-            _learn(run, cfg, env, learner, counters)
-    return _sum_up(run, counters, started)
+        else:
+            resumption = Resumption(checkpoint, record["layout"], cfg.env == stored.env)
+            with open_trainer(cfg, placement, ranks, resumption) as trainer:
+                if cfg.algo.learning_rate != stored.algo.learning_rate:
+                    trainer.learner.optimizers[0].rate.fill_(cfg.algo.learning_rate)
+                if ranks.is_first:
+                    audit = audit_fields(cfg, placement, ranks)
+                    commands = [*record["commands"], ["resume", *arguments]]
+                    run.write_record(cfg, trainer.built, audit, generated, commands)
+                _learn(run if ranks.is_first else None, cfg, trainer, counters)
+            del trainer
+    return _sum_up(run, cfg, counters, started, for_evaluation) if ranks.is_first else None
 
 
-def _learn(
-    run: RunFolder, cfg: Config, env: ManagerBasedRlEnv, learner: Ppo, counters: _Counters
-) -> None:
+def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Counters) -> None:
     """The training loop. It ends with a checkpoint, at the step budget or on a signal."""
-    budget = cfg.training.max_env_steps
+    learner, ranks, budget = trainer.learner, trainer.learner.ranks, cfg.training.max_env_steps
+    steps = cfg.algo.horizon * cfg.env.num_envs * ranks.size
 
     def save() -> float:
-        content = {**vars(counters), "learner": learner.state_dict(), "env": env.state_dict()}
-        save_checkpoint(run.checkpoints, content, cfg.training.keep_checkpoints)
+        content = {**vars(counters), **trainer.state_dict()}
+        if run is not None:
+            save_checkpoint(run.checkpoints, content, cfg.training.keep_checkpoints)
         return time.monotonic()
 
-    info = env.backend.info
-    _log.info(
-        f"Training {cfg.task} with {cfg.algo.name}: {env.num_envs} envs on {info.name} "
-        f"({info.executor} executor, {info.threads} threads), in {run.path}"
-    )
+    if run is not None:
+        _announce(run, cfg, trainer)
     with (
         stop_requests() as stops,
-        closing(MetricsLog(run.path, counters.env_steps)) as log,
-        progress_bar("Training", budget, counters.env_steps, keep=True) as bar,
+        closing(MetricsLog(run.path, counters.env_steps)) if run else nullcontext() as log,
+        progress_bar("Training", budget, counters.env_steps, keep=True, shown=bool(run)) as bar,
     ):
-        saved_at = save()
-        while counters.env_steps < budget and not stops:
+        saved_at, signal_number = save(), 0
+        while counters.env_steps < budget and not signal_number:
             began = time.monotonic()
             losses = learner.iterate(counters.env_steps / budget)
-            metrics = env.pop_log() | {f"learner/{k}": float(v) for k, v in losses.items()}
-            took_s, steps = time.monotonic() - began, learner.steps_per_iteration
+            metrics = trainer.envs.pop_log() | {f"learner/{k}": float(v) for k, v in losses.items()}
+            took_s = time.monotonic() - began
 
             bar.set_postfix_str(f"reward {metrics['reward']:.2f}", refresh=False)
             bar.update(min(steps, budget - counters.env_steps))
@@ -117,32 +139,37 @@ def _learn(
             counters.iterations += 1
             counters.training_s += took_s
             timing = {"training_s": counters.training_s, "steps_per_s": steps / took_s}
-            log.write(counters.env_steps, metrics | timing)
-            if time.monotonic() - saved_at >= cfg.training.checkpoint_interval_s:
+            if log is not None:
+                log.write(counters.env_steps, metrics | timing)
+
+            # Whatever one rank wants, all do, and at the same iteration.
+            due = time.monotonic() - saved_at >= cfg.training.checkpoint_interval_s
+            signal_number, due = ranks.max(torch.tensor([stops[0] if stops else 0, due])).tolist()
+            if due or signal_number or counters.env_steps >= budget:
                 saved_at = save()
-        save()
-    if skipped := int(learner.optimizer.skipped):
+    if run is not None and (skipped := int(learner.skipped_updates)):
         _log.warning(
             f"{skipped} updates were skipped because their loss or gradient was not finite"
         )
-    if stops:
-        raise Stopped(stops[0], run.path, counters.env_steps)
+    if signal_number:
+        raise Stopped(signal_number, run.path if run else None, counters.env_steps)
 
 
-def _make_learner(cfg: Config, env: ManagerBasedRlEnv) -> Ppo:
-    """Also checks whatever only training needs, so that no mistake waits for its end."""
-    if unused := set(env.observation_dims) - {"actor", "critic"}:
-        raise ConfigError(
-            f"env.observations.{unused.pop()} would not be used; a learner reads the groups actor "
-            "and critic"
-        )
-    if not env.rewards.terms:
-        raise ConfigError("the task has no rewards to learn from; add a term under env.rewards")
-    evaluation = evaluation_config(as_tree(cfg), None)
-    with open_env(first_envs(evaluation, 1)) as trial:
-        require_same(built_layout(env, "actor"), built_layout(trial, "actor"))
-        build_scores(evaluation, trial)
-    return Ppo(cfg.algo, env, cfg.training.seed)
+def _place(cfg: Config, ranks: Ranks) -> Placement:
+    placement = resolve_training_placement(cfg, ranks)
+    claim_hardware(cfg, placement)
+    hint_at_sharing(cfg, placement, ranks)
+    return placement
+
+
+def _announce(run: RunFolder, cfg: Config, trainer: Trainer) -> None:
+    info, size = trainer.built.info, trainer.learner.ranks.size
+    _log.info(
+        f"Training {cfg.task} with {cfg.algo.name} on {trainer.learner.device}: "
+        f"{f'{size} ranks of ' * (size > 1)}{cfg.env.num_envs} envs on {info.name} "
+        f"({info.executor} executor, {info.threads} thread{'s' * (info.threads > 1)}), "
+        f"in {run.path}"
+    )
 
 
 def _generated(cfg: Config) -> Tree | None:
@@ -151,9 +178,10 @@ def _generated(cfg: Config) -> Tree | None:
 
 
 def _sum_up(
-    run: RunFolder, counters: _Counters, started: float, arguments: Sequence[str] = ()
-) -> dict[str, Any]:
-    scores = evaluate_run(run, arguments)
+    run: RunFolder, cfg: Config, counters: _Counters, started: float, arguments: Sequence[str] = ()
+) -> Outcome:
+    chosen = cfg.training.model_dump(include=set(DEVICE_KEYS), exclude_none=True)
+    scores = evaluate_run(run, [*arguments, *(f"training.{k}={v}" for k, v in chosen.items())])
     summary = {
         "env_steps": counters.env_steps,
         "wall_s": time.monotonic() - started,
@@ -162,4 +190,4 @@ def _sum_up(
         "eval": scores,
     }
     run.write_summary(summary)
-    return summary
+    return run, summary

@@ -8,10 +8,10 @@ from pathlib import Path
 from types import FrameType
 
 
-class Stopped(Exception):
-    """Training was stopped by a signal, and has saved."""
+class Stopped(BaseException):
+    """A signal has stopped training, which has saved. Like Ctrl-C, it also ends a sweep."""
 
-    def __init__(self, signal_number: int, run: Path, env_steps: int) -> None:
+    def __init__(self, signal_number: int, run: Path | None, env_steps: int) -> None:
         super().__init__(f"stopped and saved at {env_steps:,} env steps")
         self.signal_number = signal_number
         self.run = run

@@ -47,9 +47,10 @@ env:
 
   min_reward: 0 # so that falling never pays
   rewards:
-    track_linear_velocity: {weight: 1.5, params: {std: 0.39}}
+    track_linear_velocity: {weight: 1.5, params: {std: 0.45}}
+    track_closely: {func: track_linear_velocity, weight: 1, params: {std: 0.2}}
     track_angular_velocity: {weight: 0.75, params: {std: 0.39}}
-    feet_gait: {weight: 1.2, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
+    feet_gait: {weight: 1.5, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
     flat_orientation_l2: {weight: -2}
@@ -94,7 +95,7 @@ training: {max_env_steps: 3000000}
 
 tuning:
   ppo:
-    algo:
+    algo: &on_policy
       actor_hidden: [64, 64]
       critic_hidden: [128, 64]
       initial_std: 0.5
@@ -103,5 +104,12 @@ tuning:
       gamma: 0.96
       lam: 0.85
       target_kl: 0.03
+  appo:
+    algo: *on_policy
+    max_env_steps: 2950000
+  sac:
+    algo: {action_limit: 2.5, gamma: 0.96}
+    num_envs: 256
+    max_env_steps: 990000
 
 camera: {follow: robot, target: [0, 0, 0.25], distance: 1.5, elevation_deg: -15}

@@ -1,53 +1,37 @@
 """PPO with an asymmetric critic: collect `horizon` steps from every env, then learn from them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from unilab.base.errors import ConfigError
-from unilab.base.schema import Cfg, Count, NonNegative, Positive, Share
+from unilab.base.process_device import CPU
+from unilab.base.schema import Count, NonNegative, Positive, Share
 from unilab.base.threads import one_torch_thread
-from unilab.rl.env import VecEnv, critic_group
-from unilab.rl.networks import (
-    Activation,
-    GaussianActor,
-    NormalizedMlp,
-    gaussian_kl,
-    gaussian_log_prob,
-)
+from unilab.rl.env import EnvShape, VecEnv, critic_group
+from unilab.rl.learner import Learner, LearnerCfg
+from unilab.rl.memory import require_memory
+from unilab.rl.networks import GaussianActor, NormalizedMlp, gaussian_kl, gaussian_log_prob
 from unilab.rl.optimizer import Adam
+from unilab.rl.ranks import ALONE, Ranks
 from unilab.rl.returns import generalized_advantages
-
-Widths = Annotated[tuple[Annotated[Count, Field(le=16_384)], ...], Field(max_length=32)]
 
 _RATE_RANGE = (1e-5, 1e-2)
 _RATE_FACTOR = 1.5
 
 
-class PpoCfg(Cfg):
-    """docs/training.md explains every key."""
-
-    name: Literal["ppo"] = "ppo"
-    actor_hidden: Widths = (128, 64)
-    critic_hidden: Widths = (128, 64)
-    activation: Activation = "elu"
+class OnPolicyCfg(LearnerCfg):
     initial_std: Annotated[float, Field(ge=0.01, le=2)] = 0.6
-    normalize_observations: bool = True
-    horizon: Annotated[Count, Field(le=100_000)] = 16
     epochs: Count = 4
     minibatches: Count = 4
-    gamma: Share = 0.97
     lam: Share = 0.9
     clip: Positive = 0.2
     value_weight: NonNegative = 1.0
     entropy_weight: NonNegative = 0.003
-    learning_rate: Positive = 1e-3
     target_kl: Positive | None = 0.02
-    cooldown: Share = 0.3
     max_grad_norm: Positive = 1.0
 
     def make_actor(
@@ -57,9 +41,16 @@ class PpoCfg(Cfg):
         return GaussianActor(sizes, self.activation, rng, self.initial_std)
 
 
+class PpoCfg(OnPolicyCfg):
+    name: Literal["ppo"] = "ppo"
+
+
 @dataclass(frozen=True)
 class Rollout:
-    """Tensors of shape (horizon, num_envs, ...)."""
+    """Tensors of shape (horizon, num_envs, ...).
+
+    `means` are the present actor's. `ratios` weigh steps that an older actor took.
+    """
 
     actor_observations: Tensor
     critic_observations: Tensor
@@ -70,64 +61,39 @@ class Rollout:
     terminated: Tensor
     truncated: Tensor
     valid: Tensor
+    ratios: Tensor | float = 1.0
 
 
-class Ppo:
-    def __init__(self, cfg: PpoCfg, env: VecEnv, seed: int) -> None:
+class OnPolicy(Learner):
+    """PPO's update. A subclass says where the rollouts come from."""
+
+    actor: GaussianActor
+
+    def __init__(
+        self, cfg: OnPolicyCfg, env: EnvShape, seed: int, device: torch.device, ranks: Ranks
+    ) -> None:
+        super().__init__(seed, device, ranks)
         self.cfg = cfg
-        self.steps_per_iteration = cfg.horizon * env.num_envs
-        if self.steps_per_iteration < 2 * cfg.minibatches:
-            raise ConfigError(
-                f"{self.steps_per_iteration} samples (algo.horizon * env.num_envs) are too few for "
-                f"{cfg.minibatches} minibatches; raise one of the two, or lower algo.minibatches"
-            )
-        self._env = env
-        self._critic_group = critic_group(env.observation_dims)
-        weights = torch.Generator().manual_seed(seed)
-        self.actor = cfg.make_actor(env.observation_dims["actor"], env.action_dim, weights)
-        critic_sizes = (env.observation_dims[self._critic_group], *cfg.critic_hidden, 1)
-        self.critic = NormalizedMlp(critic_sizes, cfg.activation, weights, last_gain=0.1)
+        _require_workable_batch(cfg, env, device)
+        dims, weights = env.observation_dims, torch.Generator().manual_seed(seed)
+        self.actor = cfg.make_actor(dims["actor"], env.action_dim, weights).to(device)
+        critic_sizes = (dims[critic_group(dims)], *cfg.critic_hidden, 1)
+        self.critic = NormalizedMlp(critic_sizes, cfg.activation, weights, 0.1).to(device)
         parameters = [*self.actor.parameters(), *self.critic.parameters()]
-        self.optimizer = Adam(parameters, cfg.learning_rate, cfg.max_grad_norm)
-        self._rng = torch.Generator(env.device).manual_seed(seed + 1)
-
-    def iterate(self, progress: float) -> dict[str, Tensor]:
-        """One rollout and one update. `progress` is the share of the step budget already spent."""
-        return self.update(self.collect(), progress)
-
-    @torch.no_grad()
-    @one_torch_thread()
-    def collect(self) -> Rollout:
-        env, critic, rows = self._env, self._critic_group, []
-        shape = (self.cfg.horizon, env.num_envs, env.action_dim)
-        noises = (
-            torch.randn(shape, generator=self._rng, device=env.device) * self.actor.log_std.exp()
-        )
-        observations = env.observations
-        for noise in noises:
-            mean = self.actor(observations["actor"])
-            action = mean + noise
-            step = env.step(action)
-            seen = (observations["actor"], observations[critic], step.final_observations[critic])
-            rows.append(
-                (*seen, action, mean, step.reward, step.terminated, step.truncated, step.valid)
-            )
-            observations = step.observations
-        return Rollout(*(torch.stack(column) for column in zip(*rows, strict=True)))
+        self.optimizer = Adam(parameters, cfg.learning_rate, cfg.max_grad_norm, ranks=ranks)
+        self.parts = {"actor": self.actor, "critic": self.critic, "optimizer": self.optimizer}
 
     def update(self, rollout: Rollout, progress: float) -> dict[str, Tensor]:
         cfg, actor, critic = self.cfg, self.actor, self.critic
         with torch.no_grad():
             samples = self._prepare(rollout)
             old_log_std = actor.log_std.clone()
-        # Over the last `cooldown` of the budget, steps shrink to a tenth to settle the policy.
-        pace = max(0.1, min(1.0, (1 - progress) / cfg.cooldown)) if cfg.cooldown else 1.0
         if cfg.target_kl is None:
-            self.optimizer.rate.fill_(cfg.learning_rate * pace)
+            self.optimizer.rate.fill_(cfg.learning_rate * cfg.pace(progress))
 
         logs = []
         for _ in range(cfg.epochs):
-            order = torch.randperm(len(samples[0]), generator=self._rng, device=samples[0].device)
+            order = torch.randperm(len(samples[0]), generator=self.rng, device=self.device)
             for chosen in order.tensor_split(cfg.minibatches):
                 seen, known, action, old_mean, old_log_prob, advantage, target, weight = (
                     column.index_select(0, chosen) for column in samples
@@ -147,58 +113,44 @@ class Ppo:
                 actor.bound_std()
 
         if cfg.normalize_observations:  # only now, so that the rollout was seen as it was acted on
-            actor.normalizer.update(rollout.actor_observations.flatten(0, 1))
-            critic.normalizer.update(rollout.critic_observations.flatten(0, 1))
-        policy_loss, value_loss, kl = torch.stack(logs[-cfg.minibatches :]).mean(0)
+            actor.normalizer.update(rollout.actor_observations.flatten(0, 1), self.ranks)
+            critic.normalizer.update(rollout.critic_observations.flatten(0, 1), self.ranks)
+        policy_loss, value_loss, kl = self.ranks.mean(torch.stack(logs[-cfg.minibatches :]).mean(0))
         if cfg.target_kl is not None:
-            self._adapt_rate(kl, cfg.target_kl * pace)
+            self._adapt_rate(kl, cfg.target_kl * cfg.pace(progress))
         return {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "kl": kl,
             "action_std": actor.log_std.detach().exp().mean(),
             "learning_rate": self.optimizer.rate,
-            "skipped_updates": self.optimizer.skipped,
+            "skipped_updates": self.skipped_updates,
         }
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "actor": self.actor.state_dict(),
-            "critic": self.critic.state_dict(),
-            "optimizer": self.optimizer.state_dict(),
-            "rng": self._rng.get_state(),
-        }
-
-    def load_state_dict(self, saved: Mapping[str, Any]) -> None:
-        self.actor.load_state_dict(saved["actor"])
-        self.critic.load_state_dict(saved["critic"])
-        self.optimizer.load_state_dict(saved["optimizer"])
-        self._rng.set_state(saved["rng"])
 
     def _prepare(self, rollout: Rollout) -> list[Tensor]:
         """The columns of the flat batch. An invalid sample is all zeros, its weight included."""
         valid, cfg = rollout.valid, self.cfg
         known = self.critic.normalizer(rollout.critic_observations)
         values = self.critic.layers(known)[..., 0]
+        weights = torch.where(valid, rollout.ratios, 0.0)
         advantages = generalized_advantages(
             rollout.rewards,
             values,
             self.critic(rollout.final_critic_observations)[..., 0],
             rollout.terminated,
             rollout.truncated,
-            valid,
+            weights,
             cfg.gamma,
             cfg.lam,
         )
-        count = valid.sum().clamp(min=1)
-        centred = (advantages - advantages.sum() / count) * valid
+        centred = advantages - weights * (advantages.sum() / weights.sum().clamp(min=1e-8))
         columns = (
             self.actor.normalizer(rollout.actor_observations),
             known,
             rollout.actions,
             rollout.means,
             gaussian_log_prob(rollout.actions, rollout.means, self.actor.log_std),
-            centred / ((centred.square().sum() / count).sqrt() + 1e-8),
+            centred / ((centred.square().sum() / valid.sum().clamp(min=1)).sqrt() + 1e-8),
             advantages + values,
             valid.float(),
         )
@@ -211,3 +163,48 @@ class Ppo:
         """The KL grows about as the square of the rate, so this goes half way to the target."""
         change = (target / kl).pow(0.25).clamp(1 / _RATE_FACTOR, _RATE_FACTOR)
         self.optimizer.rate.mul_(torch.where(kl > 0, change, 1.0)).clamp_(*_RATE_RANGE)
+
+
+class Ppo(OnPolicy):
+    """Steps the env itself, in turn with its updates."""
+
+    def __init__(
+        self, cfg: PpoCfg, env: VecEnv, seed: int, device: torch.device = CPU, ranks: Ranks = ALONE
+    ) -> None:
+        super().__init__(cfg, EnvShape.of(env), seed, device, ranks)
+        self._env = env
+
+    def iterate(self, progress: float) -> dict[str, Tensor]:
+        return self.update(self.collect(), progress)
+
+    @torch.no_grad()
+    @one_torch_thread()
+    def collect(self) -> Rollout:
+        env, critic, rows = self._env, critic_group(self._env.observation_dims), []
+        shape = (self.cfg.horizon, env.num_envs, env.action_dim)
+        noises = torch.randn(shape, generator=self.rng, device=self.device)
+        observations = env.observations
+        for noise in noises * self.actor.log_std.exp():
+            seen = observations["actor"].to(self.device)
+            mean = self.actor(seen)
+            action = mean + noise
+            step = env.step(action.to(env.device))
+            known = (observations[critic], step.final_observations[critic])
+            outcome = (step.reward, step.terminated, step.truncated, step.valid)
+            rows.append((seen, *known, action, mean, *outcome))
+            observations = step.observations
+        return Rollout(*(torch.stack(part).to(self.device) for part in zip(*rows, strict=True)))
+
+
+def _require_workable_batch(cfg: OnPolicyCfg, env: EnvShape, device: torch.device) -> None:
+    samples = cfg.horizon * env.num_envs
+    if samples < 2 * cfg.minibatches:
+        raise ConfigError(
+            f"{samples} samples (algo.horizon * env.num_envs) are too few for {cfg.minibatches} "
+            "minibatches; raise one of the two, or lower algo.minibatches"
+        )
+    # A rollout is held about four times over, and so is each layer's output for a minibatch.
+    row = 2 * (sum(env.observation_dims.values()) + env.action_dim)
+    layers = sum(cfg.actor_hidden + cfg.critic_hidden) // cfg.minibatches
+    what = f"a batch of {samples:,} samples"
+    require_memory(what, 4 * samples * (row + layers), device, "algo.horizon or env.num_envs")

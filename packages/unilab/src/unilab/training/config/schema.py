@@ -1,15 +1,28 @@
 """The whole config of a run."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from unilab.base.env_config import MAX_ENVS, EnvCfg, TermCfg
+from unilab.base.process_device import CarrierRequest
 from unilab.base.schema import Cfg, Count, Positive, Seed, Vec3
+from unilab.rl.algos.appo import AppoCfg
 from unilab.rl.algos.ppo import PpoCfg
+from unilab.rl.algos.sac import SacCfg
 
-ALGOS: dict[str, type[Cfg]] = {"ppo": PpoCfg}
+ALGOS: dict[str, type[Cfg]] = {"ppo": PpoCfg, "appo": AppoCfg, "sac": SacCfg}
+
+DEVICE_KEYS = ("device", "collector_tensor_device", "cuda_process_sharing", "threads")
+"""The keys of `training` that describe the machine. A run does not store them."""
+
+
+def _device_name(name: str) -> str:
+    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
+        raise ValueError("it should be cpu, cuda, mps, or one GPU such as cuda:1")
+    return name
 
 
 class SimCfg(Cfg):
@@ -25,6 +38,10 @@ class TrainingCfg(Cfg):
     run_dir: Path | None = None
     checkpoint_interval_s: Positive = 60.0
     keep_checkpoints: Count = 5
+    device: Annotated[str, AfterValidator(_device_name)] = "cpu"
+    collector_tensor_device: CarrierRequest = "auto"
+    cuda_process_sharing: Literal["mps"] | None = None
+    threads: Annotated[Count, Field(le=1024)] | None = None
 
 
 class EvalCfg(Cfg):
@@ -48,7 +65,7 @@ class Config(Cfg):
     task: str
     description: str = ""
     env: EnvCfg
-    algo: PpoCfg
+    algo: Annotated[PpoCfg | AppoCfg | SacCfg, Field(discriminator="name")]
     sim: SimCfg
     training: TrainingCfg = TrainingCfg()
     eval: EvalCfg = EvalCfg()

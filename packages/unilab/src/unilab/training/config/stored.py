@@ -8,7 +8,7 @@ from unilab.base.errors import ConfigError
 from unilab.envs.term_lookup import find_env_terms
 from unilab.training.config.loading import checked, evaluation_tree, listed
 from unilab.training.config.overrides import Override, apply_overrides, parse_overrides
-from unilab.training.config.schema import Config
+from unilab.training.config.schema import DEVICE_KEYS, Config
 from unilab.training.config.tree import CATALOG, Tree, merged, walk
 from unisim import find_backend
 
@@ -19,10 +19,17 @@ _SET_AT_THE_START = (
     "algo.activation",
     "algo.initial_std",
     "algo.normalize_observations",
+    "algo.action_limit",
+    "algo.atoms",
+    "algo.critics",
+    "algo.initial_temperature",
     "training.seed",
     "training.run_dir",
 )
-_USED_BY_EVALUATION = ("env", "sim", "eval", "camera", "training.seed")
+_USED_BY_EVALUATION = (
+    *("env", "sim", "eval", "camera", "training.seed"),
+    *(f"training.{key}" for key in DEVICE_KEYS),
+)
 
 
 def resume_config(stored: Tree, generated: Tree | None, arguments: Sequence[str]) -> Config:

@@ -1,0 +1,104 @@
+"""`unilab train --multirun`: Hydra's sweeper and launchers, with one training for each job.
+
+Every job's config is checked here first. So a mistake in the last job costs no training, and no
+launcher setting can change the environment in which ADR-0019's rule is applied.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
+from math import prod
+from pathlib import Path
+from unittest.mock import patch
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from unilab.base.errors import ConfigError
+from unilab.process_context import CUDA_LEARNER_CPU_CARRIER_OPT_IN
+from unilab.rl.ranks import Ranks
+from unilab.training.config.loading import load_config
+from unilab.training.config.paths import literal
+from unilab.training.run_folder import require_free
+from unilab.training.runner import Outcome, train
+from unilab.training.tensor_runtime import resolve_training_placement
+
+MAX_JOBS = 1000
+
+_QUIET = ["hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none"]
+
+
+def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
+    """Job `n` is the run `<training.run_dir>/n`. `hydra` keys and groups go to Hydra."""
+    for_hydra = [word for word in arguments if word.lstrip("+~").startswith(("hydra.", "hydra/"))]
+    ours = [word for word in arguments if word not in for_hydra]
+    for word in for_hydra:
+        if CUDA_LEARNER_CPU_CARRIER_OPT_IN in word:
+            raise ConfigError(
+                f"no config key may set {CUDA_LEARNER_CPU_CARRIER_OPT_IN} (ADR-0019); set it in "
+                "the shell that runs this command"
+            )
+    if Ranks.from_environment().size > 1:
+        raise ConfigError("a sweep cannot run under torchrun; start one torchrun for each job")
+    choices = [_choices(word) for word in ours]
+    if (count := prod(map(len, choices))) > MAX_JOBS:
+        raise ConfigError(
+            f"that is {count:,} jobs, over the limit of {MAX_JOBS:,}; split the sweep"
+        )
+    folders = set()
+    for job in product(*choices):
+        cfg = load_config(job)
+        resolve_training_placement(cfg)
+        folders.add(cfg.training.run_dir)
+    if len(folders) > 1:
+        raise ConfigError("training.run_dir is the folder of the whole sweep; give it one value")
+    folder = folders.pop() or Path("runs", f"sweep-{time.strftime('%Y%m%d-%H%M%S')}").absolute()
+    require_free(folder)
+
+    swept = [word for word, values in zip(ours, choices, strict=True) if values != [word]]
+    place = "hydra.sweep.dir='{}'".format(literal(str(folder)).replace("'", r"\'"))
+    argv = ["unilab", "--multirun", *_QUIET, place, *for_hydra]
+    argv += [f"++{word.lstrip('+')}" for word in swept]
+
+    @hydra.main(version_base="1.3")
+    def launch(_: object) -> None:
+        run_job(HydraConfig.get().overrides.task, HydraConfig.get().runtime.output_dir)
+
+    run_job = partial(_run_job, [(word, word in swept) for word in ours], report)
+    try:
+        with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+            launch()
+    except HydraException as error:
+        raise ConfigError(f"Hydra: {str(error).strip().splitlines()[0]}") from error
+
+
+def _run_job(
+    words: list[tuple[str, bool]],
+    report: Callable[[Outcome], None],
+    chosen: Sequence[str],
+    folder: str,
+) -> None:
+    """`words` are the sweep's arguments, and whether each is swept. `chosen` has their values."""
+    values = iter(chosen)
+    arguments = [next(values).lstrip("+") if is_swept else word for word, is_swept in words]
+    if outcome := train([*arguments, f"training.run_dir={folder}"], time.monotonic()):
+        report(outcome)
+
+
+def _choices(word: str) -> list[str]:
+    """The arguments that a sweep such as `a=1,2` or `a=range(3)` stands for; else just `word`."""
+    try:
+        parsed = OverridesParser.create().parse_override(word)
+    except HydraException:
+        return [word]
+    if not parsed.is_sweep_override():
+        return [word]
+    if not (parsed.is_choice_sweep() or parsed.is_range_sweep()):
+        raise ConfigError(f"{word}: list the values, as a,b,c or range(start,stop,step)")
+    values = zip(range(MAX_JOBS + 1), parsed.sweep_string_iterator(), strict=False)
+    return [f"{parsed.key_or_group}={value}" for _, value in values]

@@ -1,0 +1,144 @@
+"""Puts a learner together with its env, in this process or in a collector, and keeps their state."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from unilab.base.env_config import enabled
+from unilab.base.errors import ConfigError
+from unilab.base.threads import torch_threads
+from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv, build_env
+from unilab.rl.algos.appo import Appo, AppoCfg
+from unilab.rl.algos.ppo import Ppo, PpoCfg
+from unilab.rl.algos.sac import Sac
+from unilab.rl.learner import Learner
+from unilab.rl.ranks import Ranks
+from unilab.rl.runtime.placement import Placement
+from unilab.rl.runtime.process import Collector
+from unilab.rl.runtime.server import ActionServer
+from unilab.training.building import BuiltEnv, built_layout, first_envs, open_env
+from unilab.training.config.loading import as_tree
+from unilab.training.config.schema import Config
+from unilab.training.config.stored import evaluation_config, require_same
+from unilab.training.config.tree import Tree
+from unilab.training.evaluation import build_scores
+from unilab.training.tensor_runtime import divide_threads
+from unisim import find_backend
+
+_log = logging.getLogger("unilab")
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """A checkpoint, the layout of the env that it came from, and whether the task is the same."""
+
+    checkpoint: Mapping[str, Any]
+    layout: Tree
+    same_task: bool
+
+    def of_rank(self, ranks: Ranks) -> Mapping[str, Any]:
+        """A rank that the checkpoint does not know starts from the first one's state."""
+        saved = self.checkpoint["ranks"]
+        return saved[ranks.rank if ranks.rank < len(saved) else 0]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    learner: Learner
+    envs: ManagerBasedRlEnv | Collector
+    built: BuiltEnv
+
+    def state_dict(self) -> dict[str, Any]:
+        """All ranks call it, and the first gets the state of all."""
+        own = {"env": self.envs.state_dict(), "rng": self.learner.rng.get_state()}
+        return {"learner": self.learner.state_dict(), "ranks": self.learner.ranks.gather(own)}
+
+
+@contextmanager
+def open_trainer(
+    cfg: Config, placement: Placement, ranks: Ranks, resumption: Resumption | None = None
+) -> Iterator[Trainer]:
+    """Also checks whatever only training needs, so that no mistake waits for its end."""
+    _require_trainable(cfg)
+    threads, seed = divide_threads(cfg, placement, ranks), cfg.training.seed
+    make_env = partial(_open_env, cfg, placement.carrier, ranks, threads.physics, resumption)
+    learner: Learner
+    envs: ManagerBasedRlEnv | Collector
+    with ExitStack() as stack:
+        stack.enter_context(torch_threads(threads.learner))
+        if isinstance(cfg.algo, PpoCfg):
+            envs = env = stack.enter_context(make_env())
+            built, evaluated = BuiltEnv.of(env), _try_the_evaluation(cfg, placement)
+            learner = Ppo(cfg.algo, env, seed, placement.learner, ranks)
+        else:
+            envs = collector = stack.enter_context(Collector(make_env, BuiltEnv.of))
+            evaluated = _try_the_evaluation(cfg, placement)  # while the collector starts
+            shape, built = collector.ready()
+            serve = partial(ActionServer, collector, shape)
+            if isinstance(cfg.algo, AppoCfg):
+                learner = Appo(cfg.algo, shape, serve, seed, placement.learner, ranks)
+            else:
+                learner = Sac(cfg.algo, shape, serve, seed, placement.learner, ranks)
+        seen = {"actor": built.layout["observations"]["actor"]}
+        require_same(built.layout | {"observations": seen}, evaluated)
+        if resumption is not None:
+            _restore(learner, resumption)
+        yield Trainer(learner, envs, built)
+
+
+def _open_env(
+    cfg: Config,
+    carrier: torch.device,
+    ranks: Ranks,
+    threads: int | None,
+    resumption: Resumption | None,
+) -> ManagerBasedRlEnv:
+    """This rank's env, ready to be learned from. A collector calls it in its own process."""
+    options = dict(cfg.sim.options)
+    if threads and (option := find_backend(cfg.sim.name).threads_option):
+        options[option] = options.get(option) or threads
+    seed = ranks.seed(cfg.training.seed)
+    env = build_env(cfg.env, cfg.sim.name, options, seed, carrier, ranks.rank, ranks.size)
+    try:
+        if resumption is not None:
+            require_same(resumption.layout, built_layout(env))
+            same = resumption.same_task and len(resumption.checkpoint["ranks"]) == ranks.size
+            if env.load_state_dict(resumption.of_rank(ranks)["env"], same):
+                return env
+            _log.info("The env has changed, so its episodes start afresh.")
+        env.stagger_episodes()
+        return env
+    except BaseException:
+        env.close()
+        raise
+
+
+def _restore(learner: Learner, resumption: Resumption) -> None:
+    learner.load_state_dict(resumption.checkpoint["learner"])
+    rng = resumption.of_rank(learner.ranks)["rng"]
+    is_own = learner.ranks.rank < len(resumption.checkpoint["ranks"])
+    if is_own and rng.shape == learner.rng.get_state().shape:  # it differs between kinds of device
+        learner.rng.set_state(rng)
+
+
+def _require_trainable(cfg: Config) -> None:
+    if unused := set(enabled(cfg.env.observations)) - {"actor", "critic"}:
+        raise ConfigError(
+            f"env.observations.{unused.pop()} would not be used; a learner reads the groups actor "
+            "and critic"
+        )
+    if not enabled(cfg.env.rewards):
+        raise ConfigError("the task has no rewards to learn from; add a term under env.rewards")
+
+
+def _try_the_evaluation(cfg: Config, placement: Placement) -> Tree:
+    """Build one env of the evaluation with its scores, and return what a policy meets there."""
+    evaluation = evaluation_config(as_tree(cfg), None)
+    with open_env(first_envs(evaluation, 1), placement) as trial:
+        build_scores(evaluation, trial)
+        return built_layout(trial, "actor")
