@@ -4,34 +4,12 @@ from math import exp, log
 import pytest
 import torch
 from torch import nn
+from toy_envs import Target
 
-from unilab.base.step import Step
 from unilab.rl.algos.ppo import Ppo, PpoCfg
 from unilab.rl.networks import LOG_STD_RANGE, Normalizer, gaussian_kl, gaussian_log_prob
 from unilab.rl.optimizer import Adam
 from unilab.rl.returns import generalized_advantages
-
-
-class Target:
-    """One step long. The reward is highest when the action equals the observation."""
-
-    num_envs, action_dim, device = 64, 2, torch.device("cpu")
-    observation_dims = {"actor": 2, "critic": 3}
-
-    def __init__(self):
-        self.rng = torch.Generator().manual_seed(0)
-        self.draw()
-
-    def draw(self):
-        known = torch.rand(64, 3, generator=self.rng) * 2 - 1
-        self.observations = {"actor": known[:, :2], "critic": known}
-
-    def step(self, action):
-        final, yes = self.observations, torch.ones(64, dtype=torch.bool)
-        self.draw()
-        return Step(
-            self.observations, final, -(action - final["actor"]).square().sum(1), yes, ~yes, yes
-        )
 
 
 def weights(learner):

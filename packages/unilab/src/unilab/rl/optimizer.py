@@ -1,8 +1,8 @@
 """AdamW on one flat vector, with gradient clipping and a guard against non-finite updates.
 
-It does what `torch.optim.AdamW` does, and the tests hold it to that. It exists because with networks
-this small the cost of an update is the number of operations, and because here the rate and the
-decision to skip stay on the device.
+It does what `torch.optim.AdamW` does, and the tests hold it to that. It exists because with
+networks this small the cost of an update is the number of operations, and because here the rate
+and the decision to skip stay on the device.
 """
 
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Puts a learner together with its env, in this process or in a collector, and keeps their state."""
+"""Puts a learner together with its env, here or in a collector, and keeps their state."""
 
 import logging
 from collections.abc import Iterator, Mapping

@@ -107,7 +107,8 @@ def _parse_value(name: str, text: str) -> Any:
         return parse_yaml(text, name) if text.lstrip().startswith(("[", "{")) else text
     if parsed.is_sweep_override():
         raise ConfigError(
-            f"{name}={text} gives several values; write a list as [{text}], or sweep over them with `unilab train --multirun`"
+            f"{name}={text} gives several values; write a list as [{text}], or sweep over them "
+            "with `unilab train --multirun`"
         )
     return parsed.value()
 
