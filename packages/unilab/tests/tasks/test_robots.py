@@ -7,6 +7,9 @@ from itertools import combinations, product
 import mujoco
 import numpy as np
 import pytest
+import torch
+
+import unilab
 
 VENDOR = {"g1": "g1/g1_29dof.xml", "go2": "go2/go2.xml", "allegro": "allegro/allegro_right.xml"}
 
@@ -172,3 +175,12 @@ def test_g1_dances_clear_of_itself_wherever_the_vendors_does(robots):
             depths += list(-got.contact.dist[~np.isin(got.contact.geom, hands).any(axis=1)])
     assert 0 < touches[0] <= touches[1] < len(frames) / 5  # the clip itself has parts overlap
     assert max(depths) < 0.01
+
+
+def test_go2_walk_stands_on_the_vendors_file_with_fitted_primitives(robots, caplog):
+    robot = "env.scene.entities.robot"
+    overrides = [f"{robot}.source={robots / VENDOR['go2']}", f"{robot}.fit_primitives=true"]
+    with unilab.make("go2_walk", [*overrides, "env.num_envs=2"]) as env:
+        for _ in range(50):
+            assert not env.step(torch.zeros(2, env.action_dim)).terminated.any()
+    assert "fit_primitives on robot: 5 box, 13 cylinder geoms became" in caplog.text

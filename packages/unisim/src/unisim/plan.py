@@ -50,13 +50,17 @@ class ActuatorPlan:
 
 @dataclass(frozen=True)
 class EntityPlan:
-    """A robot or an object. `pos` and `quat` place its root body in the world."""
+    """A robot or an object. `pos` and `quat` place its root body in the world.
+
+    `fit_primitives` replaces its collision shapes with capsules and spheres that lie inside them.
+    """
 
     name: str
     source: Path | None  # None only for the entity whose sources are the plan's variants
     pos: tuple[float, float, float] | None = None
     quat: tuple[float, float, float, float] | None = None
     actuators: tuple[ActuatorPlan, ...] = ()
+    fit_primitives: bool = False
 
 
 @dataclass(frozen=True)

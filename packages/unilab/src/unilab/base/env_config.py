@@ -43,6 +43,7 @@ class EntityCfg(Cfg):
     quat: tuple[float, float, float, float] | None = None
     joint_pos: dict[str, float] = {}
     actuators: dict[str, ActuatorCfg | None] = {}
+    fit_primitives: bool = False
 
 
 class GroundCfg(Cfg):

@@ -46,6 +46,7 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
             entity.pos,
             entity.quat,
             tuple(ActuatorPlan(**dict(group)) for group in enabled(entity.actuators).values()),
+            entity.fit_primitives,
         )
         for name, entity in enabled(scene.entities).items()
     )

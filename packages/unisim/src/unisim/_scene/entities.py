@@ -12,6 +12,7 @@ import mujoco
 from unisim._objects.bare_mesh import is_concave, mesh_spec
 from unisim._objects.sites import add_object_sites
 from unisim._scene.actuators import apply_actuators
+from unisim._scene.fitting import fit_primitives
 from unisim._scene.sources import is_mesh, read_mjcf, require_file
 from unisim.errors import SourceError
 from unisim.plan import EntityPlan, MeshOptions, ScenePlan
@@ -49,13 +50,15 @@ def prepare_entity(
     _name_the_nameless(spec, "joint", spec.joints)
     _name_the_nameless(spec, "actuator", spec.actuators)
     apply_actuators(spec, entity)
-    if not visuals:
-        add_object_sites(spec)
     if (len(world.bodies) != 1 or world.geoms or world.sites) and _floating_body(spec) is None:
         spec = _under_one_body(spec)
     for body in spec.bodies[1:]:
         body.simple = False  # else its centre of mass cannot be randomized or pooled
     _place(spec, entity)
+    if not visuals:  # what is drawn keeps the file's own shapes
+        if entity.fit_primitives:
+            fit_primitives(spec, plan, entity.name, notes)
+        add_object_sites(spec)
     return spec
 
 
