@@ -8,11 +8,12 @@ import enum
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from typing import Any
 
 from unisim.backend import SimBackend
 from unisim.capabilities import DomainRandomizationCapabilities
-from unisim.errors import PlanError, closest
+from unisim.errors import PlanError, SimError, closest
 from unisim.plan import ScenePlan
 from unisim.reset import ResetTerm
 
@@ -57,9 +58,31 @@ _MUJOCO = BackendEntry(
 )
 
 
+def _create_mjwarp(plan: ScenePlan, options: Mapping[str, Any], device: str) -> SimBackend:
+    if not (find_spec("warp") and find_spec("mujoco_warp")):
+        raise SimError(
+            'the mjwarp backend needs MuJoCo Warp; run `pip install ".[mjwarp]"` in the checkout'
+        )
+    from unisim._mjwarp.backend import MjwarpBackend
+
+    return MjwarpBackend(plan, options, device, _MJWARP.capabilities)
+
+
+_MJWARP = BackendEntry(
+    name="mjwarp",
+    summary="MuJoCo Warp on an NVIDIA GPU, or slowly on one CPU core",
+    create=_create_mjwarp,
+    kind=BackendKind.DEVICE_RESIDENT,
+    carriers=("cpu", "cuda"),
+    capabilities=DomainRandomizationCapabilities(
+        supports_fixed_variants=True, reset_terms=frozenset(ResetTerm)
+    ),
+)
+
+
 def backends() -> dict[str, BackendEntry]:
     """Every installed backend."""
-    entries = [_MUJOCO, *(point.load() for point in entry_points(group="unisim.backends"))]
+    entries = [_MUJOCO, _MJWARP, *(point.load() for point in entry_points(group="unisim.backends"))]
     return {entry.name: entry for entry in entries}
 
 
