@@ -1,7 +1,7 @@
 """Thousands of MuJoCo simulations, stepped together on CPU threads."""
 
 from mjbatch.batch import Batch
-from mjbatch.executor import Fault
+from mjbatch.executor import Fault, UnsupportedError
 from mjbatch.routing import RoutedBatch
 from mjbatch.variants.layout import VariantError
 from mjbatch.variants.pooling import pool_variants
@@ -13,6 +13,7 @@ __all__ = [
     "Fault",
     "Pool",
     "RoutedBatch",
+    "UnsupportedError",
     "VariantError",
     "VariantPools",
     "pool_variants",

@@ -17,20 +17,26 @@ Guarantees:
 - A call touches only the simulations in `ids`. Results do not depend on the thread count.
 - A simulation that diverges or runs out of room raises nothing and stops no other. It is flagged in
   `faults` until its next call, and its state means nothing until it is reset.
+- No executor ignores anything. What `vector` lacks raises `UnsupportedError`: a feature of the
+  model when the batch is made (where `auto` takes `exact` instead), a field at `bind` or `expand`.
 - A batch must not be used from two Python threads at once.
 """
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import mujoco
+import mujoco.batch
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mjbatch.choice import choose_executor
 from mjbatch.exact import ExactExecutor
 from mjbatch.executor import Executor, Ids
-
-EXECUTORS = ("auto", "exact")
+from mjbatch.variants.fields import model_field
+from mjbatch.variants.pools import require_field
+from mjbatch.vector.executor import VectorExecutor
 
 NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
 ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_ACC)
@@ -38,6 +44,9 @@ ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_ACC)
 
 class Batch:
     """`num_sims` simulations of `model`, on `num_threads` threads (None: every usable core).
+
+    `executor` is "exact", "vector", or "auto" for "vector" if it supports the model. `rows` gives
+    model fields, each of shape (num_sims, ...), in which the simulations differ from the start.
 
     Attributes:
         executor: the name of the executor that runs them.
@@ -50,9 +59,9 @@ class Batch:
         num_sims: int,
         executor: str = "auto",
         num_threads: int | None = None,
+        *,
+        rows: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        if executor not in EXECUTORS:
-            raise ValueError(f"unknown executor {executor!r}; choose from {', '.join(EXECUTORS)}")
         if num_sims < 1:
             raise ValueError(f"num_sims must be at least 1, got {num_sims}")
         if num_threads is not None and num_threads < 1:
@@ -60,9 +69,17 @@ class Batch:
         self.model = model
         self.num_sims = num_sims
         self.num_threads = min(num_threads or _usable_cores(), num_sims)
-        self.executor = "exact"
-        self.executor_reason = "requested" if executor == "exact" else "the only executor"
-        self._executor: Executor = ExactExecutor(model, num_sims, self.num_threads)
+        arrays = {name: np.asarray(values) for name, values in (rows or {}).items()}
+        for name, values in arrays.items():
+            require_field(name, mujoco.batch.MODEL_FIELDS)
+            shape = (num_sims, *np.shape(model_field(model, name)))
+            if values.shape != shape and name != "bvh_aabb":  # That has only the bodies' part.
+                raise ValueError(f"rows[{name!r}] must have shape {shape}, got {values.shape}")
+        self.executor, self.executor_reason = choose_executor(executor, [(model, arrays)])
+        kind = VectorExecutor if self.executor == "vector" else ExactExecutor
+        self._executor: Executor = kind(model, num_sims, self.num_threads, arrays)
+        if arrays:
+            self.reset(stage=NO_STAGE)
 
     @property
     def faults(self) -> NDArray[np.uint8]:

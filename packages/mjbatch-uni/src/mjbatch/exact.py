@@ -5,7 +5,7 @@ Results are bit-identical to a loop over one `MjData` per simulation, at any thr
 a warning counter to show for it. This module turns those counters into `faults`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mjbatch.executor import Fault, Ids
+from mjbatch.variants.fields import Array
 
 _ROOM_WARNINGS = [
     int(mujoco.mjtWarning.mjWARN_CONTACTFULL),
@@ -23,7 +24,9 @@ _ROOM_WARNINGS = [
 
 
 class ExactExecutor:
-    def __init__(self, model: mujoco.MjModel, num_sims: int, num_threads: int) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, num_sims: int, num_threads: int, rows: Mapping[str, Array]
+    ) -> None:
         self._batch = mujoco.batch.Batch(model, num_sims, num_threads)
         self._qpos = self._batch.bind("qpos")
         self._qvel = self._batch.bind("qvel")
@@ -31,6 +34,8 @@ class ExactExecutor:
         self._fault_of_warning = np.full(self._warning_counts.shape[1], Fault.DIVERGED, np.uint8)
         self._fault_of_warning[_ROOM_WARNINGS] = Fault.OUT_OF_ROOM
         self.faults = np.zeros(num_sims, np.uint8)
+        for name, values in rows.items():
+            self.expand(name)[:] = values
 
     def bind(self, name: str) -> NDArray[Any]:
         return np.asarray(self._batch.bind(name))

@@ -20,6 +20,10 @@ class Fault(enum.IntFlag):
     """The arena (`MjSpec.memory`) could not hold the contacts, constraints or scratch space."""
 
 
+class UnsupportedError(ValueError):
+    """The vector executor is not installed, or lacks something that the message names."""
+
+
 class Executor(Protocol):
     """Runs the simulations. `Batch` documents each member."""
 

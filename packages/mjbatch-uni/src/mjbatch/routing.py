@@ -20,6 +20,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mjbatch.batch import ALL_STAGES, NO_STAGE, Batch
+from mjbatch.choice import choose_executor
+from mjbatch.executor import UnsupportedError
 from mjbatch.variants.fields import DERIVED, Array, model_field
 from mjbatch.variants.pools import (
     Pool,
@@ -69,16 +71,17 @@ class RoutedBatch:
         self._groups: list[_Group] = []
         self._group_of = np.empty(self.num_envs, np.intp)
         self._sim_of = np.empty(self.num_envs, np.intp)
+        # Variants that no env has count too, so that the physics does not depend on the assignment.
+        self.executor, self.executor_reason = choose_executor(
+            executor, [(pool.model, pool.rows) for pool in pools.pools]
+        )
         for pool in pools.pools:
             envs = np.flatnonzero(np.isin(variants, pool.variants))
             if len(envs):
                 self._group_of[envs], self._sim_of[envs] = len(self._groups), np.arange(len(envs))
                 rows = np.searchsorted(pool.variants, variants[envs])
-                self._groups.append(_Group(pool, envs, rows, executor, num_threads))
-        batches = [group.batch for group in self._groups]
-        self.executor = "+".join(dict.fromkeys(batch.executor for batch in batches))
-        self.executor_reason = "; ".join(dict.fromkeys(batch.executor_reason for batch in batches))
-        self.num_threads = max(batch.num_threads for batch in batches)
+                self._groups.append(_Group(pool, envs, rows, self.executor, num_threads))
+        self.num_threads = max(group.batch.num_threads for group in self._groups)
 
     def read(self, field: str, ids: EnvIds = None) -> Array:
         """An `MjData` field, an `MjModel` field or `opt.<name>`, shape (len(ids), ...)."""
@@ -154,13 +157,11 @@ class _Group:
         self, pool: Pool, envs: Array, rows: Array, executor: str, num_threads: int | None
     ) -> None:
         self.envs = envs
-        self.batch = Batch(pool.model, len(envs), executor, num_threads)
+        varied = {field: values[rows] for field, values in pool.rows.items()}
+        self.batch = Batch(pool.model, len(envs), executor, num_threads, rows=varied)
+        self._varied = frozenset(varied)
         self._sims = np.arange(len(envs))
         self._arrays: dict[str, Array] = {}
-        for field, values in pool.rows.items():
-            self._arrays[field] = self.batch.expand(field)
-            self._arrays[field][:] = values[rows]
-        self.batch.reset(stage=NO_STAGE)
 
         self._ids: dict[str | None, Array] = {}  # Only where columns are not the model's ids.
         for kind, table in pool.ids.items():
@@ -168,7 +169,7 @@ class _Group:
             if ids.shape[1] != len(own) or (ids != own).any():
                 self._ids[kind] = ids
         self._is_mesh = self._array("geom_type") == int(mujoco.mjtGeom.mjGEOM_MESH)
-        self._radii = pool.rows["geom_rbound"][rows] if "geom_rbound" in pool.rows else None
+        self._radii = varied.get("geom_rbound") if executor == "exact" else None
 
     def read(self, field: str, sims: EnvIds) -> Array:
         array, ids = self._array(field), self._ids.get(column_kind(field))
@@ -198,6 +199,8 @@ class _Group:
         if field not in self._arrays and field in _MODEL_FIELDS:
             self._arrays[field] = self.batch.expand(field)
         array = self._array(field)
+        if not array.flags.writeable and field in _MODEL_FIELDS:
+            raise UnsupportedError(f"the vector executor cannot change {field}; use the exact one")
         if not array.flags.writeable:
             raise ValueError(f"{field} is computed; write a state field (qpos, ctrl, ...) instead")
         return array
@@ -205,14 +208,14 @@ class _Group:
     def set_const(self, sims: EnvIds) -> None:
         self.batch.set_const(sims)
         if self._radii is not None:  # It gave each mesh geom the radius that the pool's model has.
-            where, radii = _ALL if sims is None else sims, self._arrays["geom_rbound"]
+            where, radii = _ALL if sims is None else sims, self._array("geom_rbound")
             radii[where] = np.where(self._is_mesh[where], self._radii[where], radii[where])
 
     def _array(self, field: str) -> Array:
         if field in self._arrays:
             return self._arrays[field]
         require_field(field, _FIELDS)
-        if field in DERIVED:
+        if field in DERIVED or field in self._varied:
             array = self.batch.expand(field)
         elif field in _MODEL_FIELDS:  # Expanding it just to read it would slow every step.
             shared = np.asarray(model_field(self.batch.model, field))

@@ -15,7 +15,7 @@ from unisim._mujoco.writer import NEED_SET_CONST, TermWriter
 from unisim._scene.compiled import compile_scene
 from unisim.backend import BackendInfo, Constant, Frame, Reading, SimBackend
 from unisim.capabilities import DomainRandomizationCapabilities
-from unisim.errors import OutOfRoomError
+from unisim.errors import OutOfRoomError, PlanError
 from unisim.plan import ScenePlan
 from unisim.reset import Array, ResetPayload, ResetTerm
 
@@ -42,9 +42,12 @@ class MujocoBackend(SimBackend):
     ) -> None:
         chosen = parse_options(options)
         self._scene = scene = compile_scene(plan, chosen.memory_mb and chosen.memory_mb << 20)
-        self._batch = batch = mjbatch.RoutedBatch(
-            scene.pools, scene.assignment, chosen.executor, chosen.threads
-        )
+        try:
+            self._batch = batch = mjbatch.RoutedBatch(
+                scene.pools, scene.assignment, chosen.executor, chosen.threads
+            )
+        except mjbatch.UnsupportedError as error:
+            raise PlanError(str(error)) from error
         self._substeps = plan.substeps
         self._writer = TermWriter(scene, batch)
         self._diverged = np.zeros(plan.num_envs, bool)

@@ -1,0 +1,221 @@
+// The fields of MjModel and MjData that the core knows, and their passage between the caller's
+// arrays, which have a row for each world, and lanes.
+#pragma once
+
+#include <vector>
+
+#include "spatial.h"
+#include "topology.h"
+
+enum Role : int {
+  kInput,     // Only read.
+  kState,     // Also written by a step.
+  kConstant,  // Also written by `set_const`.
+  kOutput,    // Only written, and only computed if it is bound.
+};
+
+enum Scalar : int { kFloat32, kInt32, kBool };
+
+// An array of shape (worlds, items, item_stride), of which the core may use only the first columns.
+struct Rows {
+  void* data;
+  Scalar scalar;
+  int items, item_stride;
+  int is_shared;  // Whether one row stands for all worlds.
+};
+
+class AnyField {
+ public:
+  const char* const name;
+  const Role role;
+
+  bool is_bound() const { return rows_.data; }
+  bool is_shared() const { return rows_.is_shared; }
+  int size() const { return rows_.items; }
+
+  void bind(const Rows& rows) {
+    rows_ = rows;
+    lanes_.assign(static_cast<size_t>(rows.items) * width_, Lane{});
+    const int64_t first_row[kLanes] = {};
+    if (rows.is_shared) load(first_row);
+  }
+
+  // Integers keep their bits, and booleans become masks.
+  void load(const int64_t* worlds) {
+    if (rows_.scalar == kBool) {
+      gather<uint8_t, Ints>(worlds, [](uint8_t flag) { return flag ? -1 : 0; });
+    } else if (rows_.scalar == kInt32) {
+      gather<int32_t, Ints>(worlds, [](int32_t number) { return number; });
+    } else {
+      gather<float, Lane>(worlds, [](float number) { return number; });
+    }
+  }
+
+  void store(const int64_t* worlds, int used, int first, int end) const {
+    for (int lane = 0; lane < used; ++lane) {
+      float* row = static_cast<float*>(rows_.data) + worlds[lane] * rows_.items * width_;
+      // Adding zero turns -0 into 0. Which of the two a sum gives depends on the terms skipped.
+      for (int i = first * width_; i < end * width_; ++i) row[i] = lanes_[i][lane] + 0.f;
+    }
+  }
+
+ protected:
+  AnyField(std::vector<AnyField*>& all, const char* field, Role its_role, int width)
+      : name(field), role(its_role), width_(width) {
+    all.push_back(this);
+  }
+
+  std::vector<Lane> lanes_;
+
+ private:
+  template <class From, class To, class Convert>
+  void gather(const int64_t* worlds, Convert convert) {
+    const From* rows[kLanes];
+    const int items = rows_.items, stride = rows_.item_stride, width = width_;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      rows[lane] = static_cast<const From*>(rows_.data) + worlds[lane] * items * stride;
+    }
+    Lane* target = lanes_.data();
+    for (int start = 0; start < items * stride; start += stride) {
+      for (int i = start; i < start + width; ++i) {
+        To value{};
+        for (int lane = 0; lane < kLanes; ++lane) value[lane] = convert(rows[lane][i]);
+        *target++ = Lane(value);
+      }
+    }
+  }
+
+  const int width_;  // Lanes in an item.
+  Rows rows_{};
+};
+
+template <class Item>
+class Field : public AnyField {
+ public:
+  Field(std::vector<AnyField*>& all, const char* field, Role its_role)
+      : AnyField(all, field, its_role, sizeof(Item) / sizeof(Lane)) {}
+
+  Item& operator[](int index) { return reinterpret_cast<Item*>(lanes_.data())[index]; }
+  const Item& operator[](int index) const {
+    return reinterpret_cast<const Item*>(lanes_.data())[index];
+  }
+};
+
+struct Range {
+  Lane low, high;
+};
+struct Solref {
+  Lane time, ratio;  // Or, if negative, stiffness and damping.
+};
+struct Solimp {
+  Lane start, end, width, midpoint, power;
+};
+struct InverseWeight {
+  Lane linear, angular;
+};
+struct Wrench {
+  Vec3 force, torque;
+};
+
+#define FIELD(role, Item, name) Field<Item> name{all, #name, role}
+
+struct Fields {
+  Fields() = default;
+  Fields(const Fields&) = delete;
+
+  std::vector<AnyField*> all;
+
+  Field<Lane> timestep{all, "opt.timestep", kInput};
+  Field<Lane> impratio{all, "opt.impratio", kInput};
+  
+  Field<Vec3> gravity{all, "opt.gravity", kInput};
+  FIELD(kInput, Lane, tolerance);  // `opt.tolerance`, in the units of the cost.
+  FIELD(kInput, Lane, qpos0);
+  FIELD(kInput, Lane, qpos_spring);
+
+  FIELD(kInput, Vec3, body_pos);
+  FIELD(kInput, Quat, body_quat);
+  FIELD(kInput, Vec3, body_ipos);
+  FIELD(kInput, Quat, body_iquat);
+  FIELD(kInput, Lane, body_mass);
+  FIELD(kInput, Vec3, body_inertia);
+  FIELD(kConstant, InverseWeight, body_invweight0);
+
+  FIELD(kInput, Vec3, jnt_pos);
+  FIELD(kInput, Vec3, jnt_axis);
+  FIELD(kInput, Lane, jnt_stiffness);
+  FIELD(kInput, Mask, jnt_limited);
+  FIELD(kInput, Range, jnt_range);
+  FIELD(kInput, Lane, jnt_margin);
+  FIELD(kInput, Solref, jnt_solref);
+  FIELD(kInput, Solimp, jnt_solimp);
+  FIELD(kInput, Mask, jnt_actfrclimited);
+  FIELD(kInput, Range, jnt_actfrcrange);
+
+  FIELD(kInput, Lane, dof_armature);
+  FIELD(kInput, Lane, dof_damping);
+  FIELD(kInput, Lane, dof_frictionloss);
+  FIELD(kInput, Solref, dof_solref);
+  FIELD(kInput, Solimp, dof_solimp);
+  FIELD(kConstant, Lane, dof_invweight0);
+
+  FIELD(kInput, Ints, geom_type);
+  FIELD(kInput, Ints, geom_contype);
+  FIELD(kInput, Ints, geom_conaffinity);
+  FIELD(kInput, Ints, geom_condim);
+  FIELD(kInput, Ints, geom_priority);
+  FIELD(kInput, Vec3, geom_size);
+  FIELD(kInput, Vec3, geom_pos);
+  FIELD(kInput, Quat, geom_quat);
+  FIELD(kInput, Lane, geom_friction);
+  FIELD(kInput, Lane, geom_margin);
+  FIELD(kInput, Solref, geom_solref);
+  FIELD(kInput, Solimp, geom_solimp);
+  FIELD(kInput, Vec3, site_pos);
+  FIELD(kInput, Quat, site_quat);
+
+  FIELD(kInput, Lane, actuator_gear);
+  FIELD(kInput, Vec3, actuator_gainprm);
+  FIELD(kInput, Vec3, actuator_biasprm);
+  FIELD(kInput, Mask, actuator_ctrllimited);
+  FIELD(kInput, Range, actuator_ctrlrange);
+  FIELD(kInput, Mask, actuator_forcelimited);
+  FIELD(kInput, Range, actuator_forcerange);
+  FIELD(kInput, Lane, sensor_cutoff);
+
+  FIELD(kState, Lane, qpos);
+  FIELD(kState, Lane, qvel);
+  FIELD(kState, Lane, qacc_warmstart);
+  FIELD(kInput, Lane, ctrl);
+  FIELD(kInput, Lane, qfrc_applied);
+  FIELD(kInput, Wrench, xfrc_applied);
+
+  FIELD(kOutput, Vec3, xpos);
+  FIELD(kOutput, Quat, xquat);
+  FIELD(kOutput, Mat3, xmat);
+  FIELD(kOutput, Vec3, xipos);
+  FIELD(kOutput, Vec3, xanchor);
+  FIELD(kOutput, Vec3, xaxis);
+  FIELD(kOutput, Vec3, geom_xpos);
+  FIELD(kOutput, Mat3, geom_xmat);
+  FIELD(kOutput, Vec3, site_xpos);
+  FIELD(kOutput, Mat3, site_xmat);
+  FIELD(kOutput, Vec3, subtree_com);
+  FIELD(kOutput, Spatial, cvel);
+  FIELD(kOutput, Lane, actuator_force);
+  FIELD(kOutput, Lane, qfrc_actuator);
+  FIELD(kOutput, Lane, qacc);
+  FIELD(kOutput, Lane, sensordata);
+};
+
+INLINE Vec3 vec3_at(const Field<Lane>& field, int i) {
+  return {field[i], field[i + 1], field[i + 2]};
+}
+INLINE Quat quat_at(const Field<Lane>& field, int i) { return {field[i], vec3_at(field, i + 1)}; }
+INLINE void put(Field<Lane>& field, int i, const Vec3& value) {
+  field[i] = value.x, field[i + 1] = value.y, field[i + 2] = value.z;
+}
+INLINE void put(Field<Lane>& field, int i, const Quat& value) {
+  field[i] = value.w;
+  put(field, i + 1, value.v);
+}

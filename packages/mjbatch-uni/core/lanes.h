@@ -1,0 +1,112 @@
+// The one number type of the core: a float32 for each of `kLanes` worlds.
+//
+// No operation here moves a value between lanes. `any` alone looks across them, and may only be
+// used to skip work that would leave every lane as it is. That is why a world's result does not
+// depend on its lane or on its neighbours.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+#if defined(__AVX512F__)
+#define X86(operation) _mm512_##operation
+constexpr int kLanes = 16;
+#elif defined(__AVX2__)
+#define X86(operation) _mm256_##operation
+constexpr int kLanes = 8;
+#elif defined(__SSE2__)
+#define X86(operation) _mm_##operation
+constexpr int kLanes = 4;
+#else
+constexpr int kLanes = 4;
+#endif
+
+// For the small operations, which must dissolve into their callers to stay in registers.
+#define INLINE inline __attribute__((always_inline))
+
+using Lane = float __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+using Mask = Ints;  // What a comparison gives: all bits set where it holds.
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kTiny = 1e-15f;  // mjMINVAL
+constexpr float kHuge = 1e10f;   // mjMAXVAL
+
+INLINE Lane splat(float value) { return value - Lane{}; }
+INLINE Lane select(Mask mask, Lane yes, Lane no) { return mask < 0 ? yes : no; }
+INLINE Ints select(Mask mask, Ints yes, Ints no) { return mask < 0 ? yes : no; }
+INLINE Lane only(Mask mask, Lane value) { return Lane(mask & Ints(value)); }
+INLINE Lane abs(Lane value) { return Lane(Ints(value) & 0x7fffffff); }
+
+// Applies a scalar function lane by lane. It is slow: for what few models need.
+template <class Function>
+INLINE Lane each_lane(Function function, Lane a, Lane b) {
+  for (int lane = 0; lane < kLanes; ++lane) a[lane] = function(a[lane], b[lane]);
+  return a;
+}
+
+#ifdef X86
+INLINE Lane min(Lane a, Lane b) { return X86(min_ps)(a, b); }
+INLINE Lane max(Lane a, Lane b) { return X86(max_ps)(a, b); }
+INLINE Lane sqrt(Lane value) { return X86(sqrt_ps)(value); }
+#else
+INLINE Lane min(Lane a, Lane b) { return a < b ? a : b; }
+INLINE Lane max(Lane a, Lane b) { return a > b ? a : b; }
+INLINE Lane sqrt(Lane value) {
+  for (int lane = 0; lane < kLanes; ++lane) value[lane] = std::sqrt(value[lane]);
+  return value;
+}
+#endif
+
+INLINE bool any(Mask mask) {
+#if defined(X86) && defined(__AVX512F__)
+  return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask));
+#elif defined(X86)
+  return X86(movemask_ps)(Lane(mask));
+#else
+  return mask[0] | mask[1] | mask[2] | mask[3];
+#endif
+}
+
+// Each of these passes a NaN in `value` on.
+INLINE Lane at_least(Lane value, float low) { return max(splat(low), value); }
+INLINE Lane clamp(Lane value, Lane low, Lane high) { return min(high, max(low, value)); }
+INLINE Lane clamp(Lane value, float low, float high) {
+  return clamp(value, splat(low), splat(high));
+}
+
+INLINE Mask is_wild(Lane value) { return ~(abs(value) <= kHuge); }
+
+struct SinCos {
+  Lane sin, cos;
+};
+
+// Taylor series about the nearest multiple of pi/2, good to about one unit in the last place.
+INLINE SinCos sincos(Lane angle) {
+  constexpr float kRounder = 12582912;  // 1.5 * 2^23: adding it leaves an integer in the low bits
+  const Lane shifted = angle * 0.636619772f + kRounder, turns = shifted - kRounder;
+  const Lane x = angle - turns * 1.5703125f - turns * 4.83751297e-4f - turns * 7.54978995e-8f;
+  const Lane y = x * x;
+  const Lane sin = x + x * y * (-1.f / 6 + y * (1.f / 120 + y * (-1.f / 5040 + y * 2.7557e-6f)));
+  const Lane cos = 1 + y * (-0.5f + y * (1.f / 24 + y * (-1.f / 720 + y * 2.4635e-5f)));
+  const Mask odd = (Ints(shifted) & 1) != 0, opposite = (Ints(shifted) & 2) != 0;
+  const Lane sign = select(opposite, splat(-1), splat(1));
+  return {sign * select(odd, cos, sin), sign * select(odd, -sin, cos)};
+}
+
+// While one lives, this thread treats denormal numbers as zero; they cost a hundred cycles each.
+class FlushDenormals {
+#if defined(__SSE2__)
+ public:
+  FlushDenormals() { _mm_setcsr(saved_ | 0x8040); }
+  ~FlushDenormals() { _mm_setcsr(saved_); }
+
+ private:
+  const unsigned saved_ = _mm_getcsr();
+#endif
+};

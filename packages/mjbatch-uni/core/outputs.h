@@ -1,0 +1,94 @@
+// The derived fields of MjData. Only those that are bound are computed.
+#pragma once
+
+#include "sensors.h"
+
+template <class Item, class Compute>
+INLINE void report(Block& b, Field<Item>& field, Compute compute) {
+  if (!field.is_bound()) return;
+  for (int index = 0; index < field.size(); ++index) field[index] = compute(index);
+  b.publish(field);
+}
+
+INLINE const LinkState& state_of(const Block& b, int body) {
+  return b.states[b.model.bodies[body].link];
+}
+
+// Leaves the centre of mass of each body's subtree, from the focus, in `subtrees[body].sum`.
+inline void find_subtree_centres(Block& b) {
+  for (Moment& subtree : b.subtrees) subtree = Moment{};
+  for (int body = count(b.subtrees) - 1; body >= 0; --body) {
+    const Vec3 centre = (state_of(b, body).origin - b.focus) + centre_of_mass(b, body);
+    const Vec3 sum = b.subtrees[body].sum + centre * b.body_mass[body];
+    const Lane mass = b.subtrees[body].mass + b.body_mass[body];
+    Moment& parent = b.subtrees[b.model.bodies[body].parent];
+    parent = {parent.sum + sum, parent.mass + mass};
+    b.subtrees[body].sum = select(mass < kTiny, centre, sum * (1 / mass));
+  }
+}
+
+inline void report_joints(Block& b) {
+  if (!b.xanchor.is_bound() && !b.xaxis.is_bound()) return;
+  for (int dof = 0; dof < b.nv; ++dof) {
+    const LinkSpec& spec = b.model.links[dof];
+    if (spec.kind == kRestOfFree) continue;
+    const LinkState& state = b.states[dof];
+    Vec3 anchor = state.origin + state.pos, axis = b.jnt_axis[spec.joint];
+    if (spec.kind != kFree) axis = state.axes * axis;
+    if (spec.kind == kSlide) anchor = anchor - axis * (b.qpos[spec.qpos] - b.qpos0[spec.qpos]);
+    if (b.xanchor.is_bound()) b.xanchor[spec.joint] = anchor;
+    if (b.xaxis.is_bound()) b.xaxis[spec.joint] = axis;
+  }
+  if (b.xanchor.is_bound()) b.publish(b.xanchor);
+  if (b.xaxis.is_bound()) b.publish(b.xaxis);
+}
+
+inline void report_attached(Block& b, const std::vector<int>& bodies, const Field<Vec3>& pos,
+                            const Field<Quat>& quat, Field<Vec3>& xpos, Field<Mat3>& xmat) {
+  const auto pose = [&](int i) { return pose_on_body(b, bodies[i], {pos[i], quat[i]}); };
+  report(b, xpos, [&](int i) { return state_of(b, bodies[i]).origin + pose(i).pos; });
+  report(b, xmat, [&](int i) { return transposed(matrix(pose(i).quat)); });
+}
+
+inline void report_positions(Block& b) {
+  const auto quat = [&](int body) { return state_of(b, body).quat * b.body_poses[body].quat; };
+  report(b, b.xpos, [&](int body) {
+    const LinkState& state = state_of(b, body);
+    return state.origin + (state.pos + state.axes * b.body_poses[body].pos);
+  });
+  report(b, b.xquat, quat);
+  report(b, b.xmat, [&](int body) { return transposed(matrix(quat(body))); });
+  report(b, b.xipos, [&](int body) { return state_of(b, body).origin + centre_of_mass(b, body); });
+  report_joints(b);
+  report_attached(b, b.model.geom_bodies, b.geom_pos, b.geom_quat, b.geom_xpos, b.geom_xmat);
+  report_attached(b, b.model.site_bodies, b.site_pos, b.site_quat, b.site_xpos, b.site_xmat);
+  if (b.subtree_com.is_bound()) find_subtree_centres(b);
+  report(b, b.subtree_com, [&](int body) { return b.focus + b.subtrees[body].sum; });
+  report_sensors(b, kPositionStage);
+}
+
+inline void report_velocities(Block& b) {
+  if (b.cvel.is_bound()) find_subtree_centres(b);
+  report(b, b.cvel, [&](int body) {
+    const LinkState& state = state_of(b, body);
+    const Vec3 centre = b.subtrees[b.model.bodies[body].root].sum - (state.origin - b.focus);
+    return Spatial{state.velocity.angular, motion_at(state.velocity, centre)};
+  });
+  report_sensors(b, kVelocityStage);
+}
+
+inline void report_forces(Block& b) {
+  report(b, b.actuator_force, [&](int index) { return b.actuators[index].force; });
+  report(b, b.qfrc_actuator, [&](int dof) { return b.states[dof].actuation; });
+  report(b, b.qacc, [&](int dof) { return b.links[dof].qacc; });
+  report_sensors(b, kForceStage);
+}
+
+// Whether anything bound depends on the constraint forces.
+inline bool needs_solver(const Block& b) {
+  bool sensed = false;
+  for (const SensorSpec& sensor : b.model.sensors) {
+    sensed |= sensor.stage == kForceStage && sensor.kind > kActuatorForce;
+  }
+  return b.qacc.is_bound() || (sensed && b.sensordata.is_bound());
+}

@@ -1,0 +1,203 @@
+"""Holds the arrays of the vector executor, and hands them to the core.
+
+Every field is a C-ordered array with a row per simulation, float32 where MuJoCo has float64 (but
+for `time`). The core gathers the rows of each block of worlds into lanes at every call, so a write
+needs no notice, and a call on a few scattered simulations costs only their blocks.
+"""
+
+import ctypes
+import math
+import os
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+import mujoco
+import mujoco.batch
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mjbatch.executor import Ids, UnsupportedError
+from mjbatch.variants.fields import DERIVED, Array, model_field
+from mjbatch.variants.pools import require_field
+from mjbatch.vector.library import Core, Role, load_core
+from mjbatch.vector.support import FILTER_FIELDS, Models, is_inert
+from mjbatch.vector.tables import pack
+
+_SCALARS = {np.dtype(np.float32): 0, np.dtype(np.int32): 1, np.dtype(bool): 2}  # `Scalar`
+_APPLIED = ("qfrc_applied", "xfrc_applied")  # One shared row of zeros, until they are bound.
+_FROM_KEYFRAME = ("time", "qpos", "qvel", "ctrl")
+_MOST_STEPS = 2**31 - 1
+
+
+class VectorExecutor:
+    def __init__(
+        self, model: mujoco.MjModel, num_sims: int, num_threads: int, rows: Mapping[str, Array]
+    ) -> None:
+        self._model, self._num_sims, self._core = model, num_sims, load_core()
+        self._functions = self._core.functions
+        self.faults = np.zeros(num_sims, np.uint8)
+        self._engine = ctypes.c_void_p(self._functions.mjv_create())
+        weakref.finalize(self, _destroy, self._core, self._engine, os.getpid())
+        for name, table in pack(Models(model, rows), self._core.fields).items():
+            shape = (len(table), math.prod(table.shape[1:]))
+            if not self._functions.mjv_set_table(self._engine, name.encode(), table.ctypes, *shape):
+                raise RuntimeError("the vector core is of another version; reinstall mjbatch-uni")
+        self._functions.mjv_start(self._engine, num_threads, self.faults.ctypes)
+
+        self._blank = mujoco.MjData(model)  # For the shapes of the data fields.
+        self._timestep: float = model.opt.timestep
+        self._shared: dict[str, Array] = {}
+        self._expanded: dict[str, Array] = {}
+        self._state: dict[str, Array] = {"time": np.zeros(num_sims)}
+        self._outputs: dict[str, Array] = {}
+        for name in self._core.fields:
+            if name in mujoco.batch.MODEL_FIELDS:
+                self._share(name, model_field(model, name))
+        self._share("tolerance", model.opt.tolerance * model.stat.meaninertia * model.nv)
+        for name in _APPLIED:
+            self._share(name, getattr(self._blank, name))
+        for name in ("qpos", "qvel", "ctrl", "qacc_warmstart"):
+            self._state[name] = self._give_rows(name, getattr(self._blank, name))
+        for name, values in rows.items():
+            if name in self._shared or name not in DERIVED:
+                self._expanded[name] = array = self._give_rows(name, model_field(model, name))
+                array[:] = values
+                array.flags.writeable = self._may_change(name)
+
+    def bind(self, name: str) -> NDArray[Any]:
+        if name in self._state:
+            return self._state[name]
+        if name not in self._outputs:
+            require_field(name, mujoco.batch.DATA_FIELDS)
+            like = np.asarray(getattr(self._blank, name))
+            if name in _APPLIED or not like.size:
+                return self._state.setdefault(name, self._give_rows(name, like))
+            if name not in self._core.fields:
+                known = (field for field, role in self._core.fields.items() if role is Role.OUTPUT)
+                raise UnsupportedError(
+                    f"the vector executor does not compute {name}, only {', '.join(known)}; "
+                    "use the exact executor"
+                )
+            self._outputs[name] = self._give_rows(name, np.zeros_like(like))
+            self._outputs[name].flags.writeable = False
+        return self._outputs[name]
+
+    def expand(self, name: str) -> NDArray[Any]:
+        if name not in self._expanded:
+            require_field(name, mujoco.batch.MODEL_FIELDS)
+            if not self._may_change(name):
+                raise UnsupportedError(
+                    f"the vector executor has no {name} for each simulation; use the exact executor"
+                )
+            self._expanded[name] = self._give_rows(name, self._nominal(name))
+        return self._expanded[name]
+
+    def set_const(self, ids: Ids) -> None:
+        sims = self._checked(ids)
+        self.expand("body_invweight0")
+        self.expand("dof_invweight0")
+        self._functions.mjv_set_const(self._engine, *self._selection(sims))
+
+    def step(self, ids: Ids, nstep: int, stage: int) -> None:
+        if not 1 <= nstep <= _MOST_STEPS:
+            raise ValueError(f"nstep must be from 1 to {_MOST_STEPS}, got {nstep}")
+        sims = self._checked(ids)
+        self._run(sims, nstep, stage)
+        where = slice(None) if sims is None else sims
+        timesteps = self._expanded.get("opt.timestep")
+        self._state["time"][where] += nstep * (
+            self._timestep if timesteps is None else timesteps[where]
+        )
+
+    def forward(self, ids: Ids, stage: int) -> None:
+        self._run(self._checked(ids), 0, stage)
+
+    def reset(self, ids: Ids, keyframe: ArrayLike, stage: int) -> None:
+        sims, keys = self._checked(ids), np.asarray(keyframe)
+        if keys.dtype.kind not in "iu" or ((keys < -1) | (keys >= self._model.nkey)).any():
+            raise ValueError(f"keyframe must be in [-1, {self._model.nkey}), got {keyframe}")
+        _check_stage(stage)
+        chosen = np.arange(self._num_sims) if sims is None else sims
+        if keyed := bool((keys >= 0).any()):
+            keys = np.broadcast_to(keys, chosen.shape)
+        for array in self._state.values():
+            array[chosen] = 0
+        own = self._expanded.get("qpos0")
+        self._state["qpos"][chosen] = self._shared["qpos0"] if own is None else own[chosen]
+        if keyed:
+            chosen, keys = chosen[keys >= 0], keys[keys >= 0]
+            for name in _FROM_KEYFRAME:
+                self._state[name][chosen] = self._all_rows(f"key_{name}")[chosen, keys]
+        if stage:
+            self._run(sims, 0, stage)
+        else:
+            self.faults[slice(None) if sims is None else sims] = 0
+
+    def _run(self, sims: Array | None, nstep: int, stage: int) -> None:
+        _check_stage(stage)
+        self._functions.mjv_step(self._engine, *self._selection(sims), nstep, stage)
+
+    def _selection(self, sims: Array | None) -> tuple[bytes | None, int]:
+        return (None, self._num_sims) if sims is None else (sims.tobytes(), len(sims))
+
+    def _checked(self, ids: Ids) -> NDArray[np.int64] | None:
+        if ids is None:
+            return None
+        sims = np.asarray(ids)
+        if sims.dtype == bool:
+            if sims.shape != (self._num_sims,):
+                raise ValueError(f"a boolean mask must have shape ({self._num_sims},)")
+            sims = np.flatnonzero(sims)
+        elif sims.ndim != 1 or (sims.size and sims.dtype.kind not in "iu"):
+            raise ValueError(f"ids must be a list of integers, got {sims.dtype} {sims.shape}")
+        elif np.count_nonzero(sims[1:] <= sims[:-1]):
+            raise ValueError(f"ids must be sorted and unique, got {sims}")
+        elif sims.size and (sims[0] < 0 or sims[-1] >= self._num_sims):
+            raise ValueError(f"ids must be in [0, {self._num_sims}), got {sims}")
+        return sims.astype(np.int64, copy=False)
+
+    def _may_change(self, name: str) -> bool:
+        return is_inert(name) or (name in self._shared and name not in FILTER_FIELDS)
+
+    def _nominal(self, name: str) -> Array:
+        return np.asarray(self._shared.get(name, model_field(self._model, name)))
+
+    def _all_rows(self, name: str) -> Array:
+        values = self._expanded.get(name, self._nominal(name)[None])
+        return np.broadcast_to(values, (self._num_sims, *values.shape[1:]))
+
+    def _share(self, name: str, values: ArrayLike) -> None:
+        self._shared[name] = _narrowed(values)
+        self._point_at(name, self._shared[name][None], is_shared=True)
+
+    def _give_rows(self, name: str, values: ArrayLike) -> Array:
+        array = np.repeat(_narrowed(values)[None], self._num_sims, axis=0)
+        if name in self._core.fields:
+            self._point_at(name, array, is_shared=False)
+        return array
+
+    def _point_at(self, name: str, array: Array, is_shared: bool) -> None:
+        items, stride = (*array.shape[1:], 1, 1)[:2]
+        if name == "opt.gravity":
+            items, stride = 1, 3
+        field, scalar = list(self._core.fields).index(name), _SCALARS[array.dtype]
+        self._functions.mjv_bind(self._engine, field, array.ctypes, scalar, items, stride, is_shared)
+
+
+def _narrowed(values: ArrayLike) -> Array:
+    """A copy, in the core's types."""
+    array = np.asarray(values)
+    narrow = {"f": np.float32, "u": bool}.get(array.dtype.kind, array.dtype)
+    with np.errstate(over="ignore"):  # A range of ±1e100 is as good as an infinite one.
+        return np.array(array, narrow, order="C")
+
+
+def _check_stage(stage: int) -> None:
+    if not 0 <= stage <= 3:
+        raise ValueError(f"stage must be an mjtStage, from 0 to 3; got {stage}")
+
+
+def _destroy(core: Core, engine: ctypes.c_void_p, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child has none of the threads that this would wait for.
+        core.functions.mjv_destroy(engine)
