@@ -23,7 +23,6 @@ inline Frame frame_at(const Block& b, const FrameSpec& spec) {
 
 // The frame's angular acceleration, and the linear one of its origin less gravity.
 inline Spatial acceleration_of(const Block& b, const Frame& frame) {
-  if (frame.link == b.nv) return Spatial{};  // As in MuJoCo, what cannot move feels no gravity.
   Spatial sum = b.states[frame.link].bias;
   for (int dof = frame.link; dof != b.nv; dof = b.model.links[dof].parent) {
     sum = sum + b.links[dof].motion * b.links[dof].qacc;
