@@ -1,7 +1,7 @@
 """Batched rotations. Quaternions are unit length and ordered (w, x, y, z).
 
 Products of quaternions are bilinear, so each is one outer product and one matrix product with a
-fixed table: two operations in place of thirty, which is what counts at these sizes.
+fixed table: a few operations in place of thirty, which is what counts at these sizes.
 """
 
 import numpy as np
@@ -30,7 +30,14 @@ _MATRIX = tuple(
 
 
 def _bilinear(a: Tensor, b: Tensor, table: tuple[float, ...]) -> Tensor:
-    return (a[..., :, None] * b[..., None, :]).flatten(-2) @ constant(table, a.device).view(16, -1)
+    """With the batch as the last axis, the outer product's inner loop is long enough for SIMD."""
+    same = a is b
+    a, b = torch.broadcast_tensors(a, b)
+    left = a.reshape(-1, 4).T.contiguous()
+    right = left if same else b.reshape(-1, 4).T.contiguous()
+    weights = constant(table, a.device).view(16, -1)
+    products = weights.T @ (left[:, None] * right).flatten(0, 1)
+    return products.T.unflatten(0, a.shape[:-1]) if a.ndim > 1 else products[:, 0]
 
 
 def quat_mul(a: Tensor, b: Tensor) -> Tensor:
@@ -49,12 +56,12 @@ def quat_to_matrix(quat: Tensor) -> Tensor:
 
 def rotate(matrix: Tensor, vector: Tensor) -> Tensor:
     """`matrix @ vector`: from the rotated frame to the outer one."""
-    return (matrix * vector[..., None, :]).sum(-1)
+    return (matrix @ vector[..., None])[..., 0]
 
 
 def rotate_back(matrix: Tensor, vector: Tensor) -> Tensor:
     """`matrix.T @ vector`: from the outer frame to the rotated one."""
-    return (matrix * vector[..., :, None]).sum(-2)
+    return (vector[..., None, :] @ matrix)[..., 0, :]
 
 
 def quat_from_rotation_vector(vector: Tensor) -> Tensor:
@@ -72,5 +79,7 @@ def quat_to_rotation_vector(quat: Tensor) -> Tensor:
 
 def quat_from_euler(angles: Tensor) -> Tensor:
     """From (roll, pitch, yaw): turns about the fixed x, y and z axes, in that order."""
-    roll, pitch, yaw = quat_from_rotation_vector(torch.diag_embed(angles)).unbind(-2)
-    return quat_mul(yaw, quat_mul(pitch, roll))
+    half = 0.5 * angles.movedim(-1, 0).contiguous()
+    (cr, cp, cy), (sr, sp, sy) = half.cos(), half.sin()
+    w, x, y, z = cp * cr, cp * sr, sp * cr, -sp * sr  # pitch after roll
+    return torch.stack([cy * w - sy * z, cy * x - sy * y, cy * y + sy * x, cy * z + sy * w], -1)

@@ -11,6 +11,13 @@ Index = slice | Tensor
 
 def assign(target: Tensor, mask: Tensor, values: Tensor | float) -> None:
     """Set the rows of `target` where `mask` (num_envs,) is true, from a value for every env."""
+    if mask.is_cpu and target.ndim > 1:  # few rows are set, and here listing them stalls nothing
+        ids = mask.nonzero().view(-1)
+        if isinstance(values, Tensor):
+            target.index_copy_(0, ids, values.expand_as(target).index_select(0, ids).to(target))
+        else:
+            target.index_fill_(0, ids, values)
+        return
     rows = mask.view(-1, *[1] * (target.ndim - 1))
     if isinstance(values, Tensor):
         target.copy_(torch.where(rows, values, target))

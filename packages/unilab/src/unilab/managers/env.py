@@ -73,4 +73,6 @@ class Env:
         """One draw from each (low, high), of shape (num_envs, len(ranges))."""
         lows, highs = zip(*ranges, strict=True)
         low, high = constant(lows, self.device), constant(highs, self.device)
-        return torch.lerp(low, high, self.rand(len(ranges)))
+        if lows == highs:
+            return low.repeat(self.num_envs, 1)
+        return torch.addcmul(low, self.rand(len(ranges)), high - low)

@@ -97,9 +97,10 @@ class _Group:
     def advance(self, values: Mapping[str, Tensor]) -> None:
         if self._noise is not None:
             size = self._noise.shape[1]
-            self._noise.zero_()
-            if self._half_width is not None:
-                self._noise.addcmul_(self._env.rand(size).mul_(2).sub_(1), self._half_width)
+            if self._half_width is None:
+                self._noise.zero_()
+            else:
+                torch.mul(_coarse_uniform(self._env, size), self._half_width, out=self._noise)
             if self._std is not None:
                 self._noise.addcmul_(self._env.randn(size), self._std)
         if self._depth > 1:
@@ -121,3 +122,11 @@ class _Group:
         if self._scale is not None:
             row *= self._scale
         return row
+
+
+def _coarse_uniform(env: Env, size: int) -> Tensor:
+    """Draws from (-1, 1) in 65,536 steps. Four come from one of the generator's, which is slow."""
+    count = env.num_envs * size
+    bits = torch.empty((count + 3) // 4, dtype=torch.int64, device=env.device)
+    steps = bits.random_(-(2**63), None, generator=env.rng).view(torch.int16)[:count]
+    return steps.float().add_(0.5).mul_(2**-15).view(-1, size)

@@ -23,7 +23,7 @@ class LearnerCfg(Cfg):
 
     actor_hidden: Widths = (128, 64)
     critic_hidden: Widths = (128, 64)
-    activation: Activation = "elu"
+    activation: Activation = "silu"
     normalize_observations: bool = True
     horizon: Steps = 16
     gamma: Share = 0.97

@@ -19,7 +19,7 @@ from unilab.rl.distributional import Critics, Support, project
 from unilab.rl.env import EnvShape
 from unilab.rl.learner import Lag, Learner, LearnerCfg, Steps, Widths
 from unilab.rl.memory import require_memory
-from unilab.rl.networks import Activation, Normalizer, SquashedActor
+from unilab.rl.networks import Normalizer, SquashedActor
 from unilab.rl.optimizer import Adam
 from unilab.rl.ranks import Ranks
 from unilab.rl.runtime.replay import Batch, Replay
@@ -33,7 +33,6 @@ _TEMPERATURE_RATE = 3e-3
 class SacCfg(LearnerCfg):
     name: Literal["sac"] = "sac"
     critic_hidden: Widths = (128, 128)
-    activation: Activation = "silu"
     action_limit: Positive = 1.0
     initial_std: Annotated[float, Field(ge=0.01, le=2)] = 0.6
     horizon: Steps = 4
