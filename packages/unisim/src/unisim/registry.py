@@ -23,7 +23,10 @@ class BackendKind(enum.Enum):
     """Physics runs on the CPU, on NumPy arrays that the caller may copy to a device."""
 
     DEVICE_RESIDENT = "device_resident"
-    """Physics runs on the caller's device, on arrays that it shares through DLPack."""
+    """Physics runs on the caller's device, on arrays that it shares through DLPack.
+
+    On a GPU, a call takes effect in order with the work on the device's default stream.
+    """
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class Transfer(ABC):
 
 def choose_transfer(kind: BackendKind, carrier: torch.device) -> Transfer:
     if kind is BackendKind.DEVICE_RESIDENT:
-        return _DeviceViews()
+        return _CudaViews(carrier) if carrier.type == "cuda" else _DeviceViews()
     return _HostViews() if carrier.type == "cpu" else _PinnedCopies(carrier)
 
 
@@ -45,6 +45,27 @@ class _DeviceViews(Transfer):
 
     def send(self, tensors: Sequence[Tensor]) -> list[Any]:
         return [tensor.contiguous() for tensor in tensors]
+
+
+class _CudaViews(_DeviceViews):
+    """The backend keeps in order with the default stream. A caller on another is joined to that.
+
+    Only streams wait, never the host.
+    """
+
+    def __init__(self, carrier: torch.device) -> None:
+        self._carrier = carrier
+        self._default = torch.cuda.default_stream(carrier)
+
+    def send(self, tensors: Sequence[Tensor]) -> list[Any]:
+        arrays = super().send(tensors)
+        if (current := torch.cuda.current_stream(self._carrier)) != self._default:
+            self._default.wait_stream(current)
+        return arrays
+
+    def receive(self) -> None:
+        if (current := torch.cuda.current_stream(self._carrier)) != self._default:
+            current.wait_stream(self._default)
 
 
 class _PinnedCopies(Transfer):

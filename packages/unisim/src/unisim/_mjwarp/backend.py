@@ -151,6 +151,7 @@ class MjwarpBackend(SimBackend):
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         with wp.ScopedDevice(self._device):
+            wp.synchronize_device()  # the caller may still be reading the frame
             for worlds in self._groups:
                 for name in _SNAPSHOT_FIELDS:
                     if (target := getattr(worlds.data, name)).size:

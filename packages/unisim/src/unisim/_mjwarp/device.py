@@ -1,7 +1,8 @@
 """Warp itself: its devices, its graphs, its kernel cache, and the arrays that callers hand over.
 
 Streams: all work goes on the device's own Warp stream. That is a blocking stream, which CUDA orders
-both ways against the default stream, where torch works unless it is told otherwise.
+both ways against the default stream, where torch works unless it is told otherwise. The default
+stream itself cannot be captured.
 """
 
 import logging
@@ -30,14 +31,25 @@ def open_device(name: str) -> wp.Device:
             "Choose one of those, or the mujoco backend"
         )
     device = wp.get_device(name)
-    if device.is_cuda and not wp.is_conditional_graph_supported():
-        raise SimError("the mjwarp backend needs CUDA 12.4 or newer; update the NVIDIA driver")
-    if device.is_cuda and not device.stream.is_blocking:
-        raise SimError(
-            f"Warp's stream on {name} is not ordered against the default stream; leave it as Warp "
-            "made it, and do not call `warp.set_stream`"
-        )
+    if device.is_cuda:
+        require_graphs(device)
     return device
+
+
+def require_graphs(gpu: wp.Device) -> None:
+    """MuJoCo Warp's graphs loop and allocate, and ours rely on the order of the streams."""
+    if not wp.is_conditional_graph_supported():
+        raise SimError("the mjwarp backend needs CUDA 12.4 or newer; update the NVIDIA driver")
+    if not gpu.is_mempool_enabled:
+        raise SimError(
+            f"the mjwarp backend needs CUDA's memory pools, which are off on {gpu.alias}; unset "
+            "WARP_ENABLE_MEMPOOLS_AT_INIT, or choose the mujoco backend if the device has none"
+        )
+    if not gpu.stream.is_blocking:
+        raise SimError(
+            f"Warp's stream on {gpu.alias} is not ordered against the default stream; leave it as "
+            "Warp made it, and do not call `warp.set_stream`"
+        )
 
 
 def capture(work: Callable[[], None]) -> wp.Graph:
@@ -97,7 +109,7 @@ def telling_of_compiles() -> Iterator[None]:
         while not (_told_of_compiles.is_set() or done.wait(0.2)):
             if changed() != before:
                 _told_of_compiles.set()
-                _log.info(
+                _log.warning(  # the one level that Python shows unasked
                     "MuJoCo Warp is compiling kernels for this scene, which can take minutes. "
                     f"They are kept in {cache}"
                 )

@@ -27,6 +27,12 @@ _SHAPES = {field.name: getattr(field.type, "shape", ()) for field in fields(mjw.
 _PER_WORLD = {name for name, shape in _SHAPES.items() if shape[:1] == ("*",)}
 _UNUSED = ("key_", "bvh_", "body_contype", "body_conaffinity")  # Warp steps without them
 _SHARED = {name for name in _SHAPES.keys() - _PER_WORLD if not name.startswith(_UNUSED)}
+_SWITCHES = (
+    *("body_gravcomp", "geom_adhesion", "pair_adhesion", "geom_surfacevel", "geom_fluid"),
+    *("tendon_stiffness", "tendon_stiffnesspoly", "tendon_damping", "tendon_dampingpoly"),
+    *("tendon_frictionloss", "actuator_damping", "actuator_dampingpoly"),
+)
+"""Each world has its own, but Warp leaves a force out for all if it is zero in the host's model."""
 
 
 @dataclass(frozen=True)
@@ -66,16 +72,19 @@ def _alike(pool: mjbatch.Pool, members: NDArray[np.intp]) -> Iterator[NDArray[np
     if not len(members):
         return
     shared = {name: rows[members] for name, rows in pool.rows.items() if name in _SHARED}
+    shared |= {name: pool.rows[name][members] != 0 for name in _SWITCHES if name in pool.rows}
     present = _present(pool, members)
     types = pool.rows["geom_type"][members] if "geom_type" in shared else pool.model.geom_type
     is_mesh = present & (types == int(mujoco.mjtGeom.mjGEOM_MESH))
-    lender = is_mesh.argmax(axis=0), np.arange(pool.model.ngeom)
-    for name in (name for name in shared if name.startswith("geom_")):
-        shared[name] = np.where(~present & is_mesh.any(axis=0), shared[name][lender], shared[name])
+    # A slot that a member leaves empty passes for the mesh that another has there.
+    member, slot = np.nonzero(~present & is_mesh.any(axis=0))
+    for name, rows in shared.items():
+        if name.startswith("geom_"):
+            rows[member, slot] = rows[is_mesh.argmax(axis=0)[slot], slot]
     kinds: dict[bytes, list[int]] = {}
-    for index, member in enumerate(members):
+    for index in range(len(members)):
         kind = b"".join(rows[index].tobytes() for rows in shared.values())
-        kinds.setdefault(kind, []).append(member)
+        kinds.setdefault(kind, []).append(members[index])
     yield from map(np.array, kinds.values())
 
 
@@ -98,5 +107,7 @@ def _group(pool: mjbatch.Pool, members: NDArray[np.intp], assignment: NDArray[np
             getattr(model, name)[: rows.shape[1]] = rows[members[0]]
         if name in _PER_WORLD and (rows[members] != rows[members[0]]).any():
             per_world[name] = rows[member_of_world]
+    model.flg_adhesion = bool(model.geom_adhesion.any() or model.pair_adhesion.any())
+    model.flg_surfacevel = bool(model.geom_surfacevel.any())
     ids = {kind: table[member_of_world] for kind, table in pool.ids.items()}
     return Group(envs, model, per_world, ids)

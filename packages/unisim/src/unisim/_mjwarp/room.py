@@ -35,7 +35,8 @@ class Room:
         if overflow & _CONTACTS:
             settings.append(f"sim.options.contacts_per_env={2 * max(contacts, self.contacts)}")
         if overflow & _CONSTRAINTS:
-            settings.append(f"sim.options.constraints_per_env={2 * max(constraints, self.constraints)}")
+            rows = 2 * max(constraints, self.constraints)
+            settings.append(f"sim.options.constraints_per_env={rows}")
         if not settings:
             return None
         return (
