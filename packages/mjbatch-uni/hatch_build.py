@@ -27,7 +27,7 @@ FLAGS = ("-std=c++17", "-O3", "-ffp-contract=fast", "-fno-math-errno", "-fvisibi
 BUILDS: dict[str, tuple[str, ...]] = {"baseline": ()}
 if platform.machine() in ("x86_64", "AMD64"):
     BUILDS["avx2"] = ("-mavx2", "-mfma", "-mtune=skylake")
-    BUILDS["avx512"] = ("-mavx512f", "-mavx512dq", "-mfma", "-mtune=skylake-avx512")
+    BUILDS["avx512"] = (*BUILDS["avx2"], "-mavx512f", "-mavx512dq", "-mprefer-vector-width=512")
 
 
 class CompileError(Exception):

@@ -77,7 +77,8 @@ struct JointRow {
 
 // One contact of each world, not the same in all; all zero where a world has none to put here.
 // The edges of its friction pyramid are `frame.x ± frame.y` and `frame.x ± frame.z`. Each pushes
-// with `stiffness` times the amount by which the acceleration along it falls short of its reference.
+// with `stiffness` times the amount by which the acceleration along it falls short of its
+// reference.
 struct Contact {
   Vec3 point;  // From its link's origin, or from the block's `focus` if it joins two links.
   Mat3 frame;  // The normal, then the two tangents times the coefficient of friction.
@@ -151,5 +152,5 @@ struct Block : Fields {
   std::vector<Sym6> mobility;
   std::vector<Moment> subtrees;
 
-  void publish(const AnyField& field) const { field.store(worlds, used, 0, field.size()); }
+  void publish(const AnyField& field) const { field.store(worlds, 0, field.size()); }
 };

@@ -24,7 +24,8 @@ inline void find_joint_rows(Block& b) {
       if (!any(reached)) continue;
       const Softness soft = soften(b, b.jnt_solref[spec.joint], b.jnt_solimp[spec.joint], depth);
       const Lane stiffness = only(reached, stiffness_of(soft.give, b.dof_invweight0[dof]));
-      const Lane pull = only(reached, stiffness * (side * soft.spring - soft.damping * qvel - qacc));
+      const Lane pull =
+          only(reached, stiffness * (side * soft.spring - soft.damping * qvel - qacc));
       const Range bounds{splat(side > 0 ? 0 : -kInfinity), splat(side > 0 ? kInfinity : 0)};
       b.joint_rows.push_back({stiffness, pull, bounds, dof});
     }

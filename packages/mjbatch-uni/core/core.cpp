@@ -5,6 +5,10 @@
 // `mjv_bind` for every field but the outputs. The caller checks all arguments, and keeps the bound
 // arrays alive.
 
+#if defined(__GNUC__) && !defined(__clang__)  // Fewer spills, of which the sweeps have many.
+#pragma GCC optimize("schedule-insns", "sched-pressure")
+#endif
+
 #include <algorithm>
 #include <cstring>
 #include <memory>

@@ -40,8 +40,9 @@ inline void load_couplings(Block& b) {
   }
 }
 
-// Three directions in the contact's frame whose squares add up to its stiffness matrix. Two opposite
-// edges that both push are as stiff as their sum and their difference, over the root of two.
+// Three directions in the contact's frame whose squares add up to its stiffness matrix. Two
+// opposite edges that both push are as stiff as their sum and their difference, over the root of
+// two.
 INLINE Mat3 stiffness_root(const Contact& contact) {
   const Edges e = where_pushing(contact.shortfall, splat(1));
   const Lane both = e.y_plus * e.y_minus + e.z_plus * e.z_minus, root = sqrt(contact.stiffness);

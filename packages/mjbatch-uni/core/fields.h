@@ -6,6 +6,7 @@
 
 #include "spatial.h"
 #include "topology.h"
+#include "transpose.h"
 
 enum Role : int {
   kInput,     // Only read.
@@ -35,28 +36,36 @@ class AnyField {
 
   void bind(const Rows& rows) {
     rows_ = rows;
-    lanes_.assign(static_cast<size_t>(rows.items) * width_, Lane{});
+    const int spare = rows.items * width_;  // Takes the columns that the core does not use.
+    lanes_.assign(spare + 1, Lane{});
+    places_.assign(rows.items * rows.item_stride, spare);
+    for (int i = 0; i < spare; ++i) places_[i / width_ * rows.item_stride + i % width_] = i;
     const int64_t first_row[kLanes] = {};
     if (rows.is_shared) load(first_row);
   }
 
   // Integers keep their bits, and booleans become masks.
   void load(const int64_t* worlds) {
+    const int columns = count(places_);
     if (rows_.scalar == kBool) {
-      gather<uint8_t, Ints>(worlds, [](uint8_t flag) { return flag ? -1 : 0; });
-    } else if (rows_.scalar == kInt32) {
-      gather<int32_t, Ints>(worlds, [](int32_t number) { return number; });
-    } else {
-      gather<float, Lane>(worlds, [](float number) { return number; });
+      const uint8_t* flags = static_cast<const uint8_t*>(rows_.data);
+      for (int i = 0; i < columns; ++i) {
+        Ints column{};
+        for (int lane = 0; lane < kLanes; ++lane) column[lane] = flags[worlds[lane] * columns + i];
+        lanes_[i] = Lane(column != 0);
+      }
+      return;
     }
+    const float* rows[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) rows[lane] = row(worlds[lane]);
+    rows_to_lanes(rows, columns, places_.data(), lanes_.data());
   }
 
-  void store(const int64_t* worlds, int used, int first, int end) const {
-    for (int lane = 0; lane < used; ++lane) {
-      float* row = static_cast<float*>(rows_.data) + worlds[lane] * rows_.items * width_;
-      // Adding zero turns -0 into 0. Which of the two a sum gives depends on the terms skipped.
-      for (int i = first * width_; i < end * width_; ++i) row[i] = lanes_[i][lane] + 0.f;
-    }
+  // Writes the items from `first` to before `end`. A world in several lanes is the same in all.
+  void store(const int64_t* worlds, int first, int end) const {
+    float* rows[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) rows[lane] = row(worlds[lane]) + first * width_;
+    lanes_to_rows(&lanes_[first * width_], (end - first) * width_, rows);
   }
 
  protected:
@@ -68,25 +77,13 @@ class AnyField {
   std::vector<Lane> lanes_;
 
  private:
-  template <class From, class To, class Convert>
-  void gather(const int64_t* worlds, Convert convert) {
-    const From* rows[kLanes];
-    const int items = rows_.items, stride = rows_.item_stride, width = width_;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      rows[lane] = static_cast<const From*>(rows_.data) + worlds[lane] * items * stride;
-    }
-    Lane* target = lanes_.data();
-    for (int start = 0; start < items * stride; start += stride) {
-      for (int i = start; i < start + width; ++i) {
-        To value{};
-        for (int lane = 0; lane < kLanes; ++lane) value[lane] = convert(rows[lane][i]);
-        *target++ = Lane(value);
-      }
-    }
+  float* row(int64_t world) const {
+    return static_cast<float*>(rows_.data) + world * count(places_);
   }
 
   const int width_;  // Lanes in an item.
   Rows rows_{};
+  std::vector<int> places_;  // For each column of a row, its index in `lanes_`.
 };
 
 template <class Item>
@@ -113,11 +110,15 @@ struct Solimp {
 struct InverseWeight {
   Lane linear, angular;
 };
+struct Velocity {
+  Vec3 linear, angular;
+};
 struct Wrench {
   Vec3 force, torque;
 };
 
-#define FIELD(role, Item, name) Field<Item> name{all, #name, role}
+#define FIELD(role, Item, name) \
+  Field<Item> name { all, #name, role }
 
 struct Fields {
   Fields() = default;
@@ -127,7 +128,6 @@ struct Fields {
 
   Field<Lane> timestep{all, "opt.timestep", kInput};
   Field<Lane> impratio{all, "opt.impratio", kInput};
-  
   Field<Vec3> gravity{all, "opt.gravity", kInput};
   FIELD(kInput, Lane, tolerance);  // `opt.tolerance`, in the units of the cost.
   FIELD(kInput, Lane, qpos0);
@@ -202,6 +202,7 @@ struct Fields {
   FIELD(kOutput, Mat3, site_xmat);
   FIELD(kOutput, Vec3, subtree_com);
   FIELD(kOutput, Spatial, cvel);
+  FIELD(kOutput, Velocity, xvel);
   FIELD(kOutput, Lane, actuator_force);
   FIELD(kOutput, Lane, qfrc_actuator);
   FIELD(kOutput, Lane, qacc);

@@ -14,6 +14,12 @@ INLINE const LinkState& state_of(const Block& b, int body) {
   return b.states[b.model.bodies[body].link];
 }
 
+// From the origin of the body's link.
+INLINE Vec3 position_of(const Block& b, int body) {
+  const LinkState& state = state_of(b, body);
+  return state.pos + state.axes * b.body_poses[body].pos;
+}
+
 // Leaves the centre of mass of each body's subtree, from the focus, in `subtrees[body].sum`.
 inline void find_subtree_centres(Block& b) {
   for (Moment& subtree : b.subtrees) subtree = Moment{};
@@ -52,10 +58,7 @@ inline void report_attached(Block& b, const std::vector<int>& bodies, const Fiel
 
 inline void report_positions(Block& b) {
   const auto quat = [&](int body) { return state_of(b, body).quat * b.body_poses[body].quat; };
-  report(b, b.xpos, [&](int body) {
-    const LinkState& state = state_of(b, body);
-    return state.origin + (state.pos + state.axes * b.body_poses[body].pos);
-  });
+  report(b, b.xpos, [&](int body) { return state_of(b, body).origin + position_of(b, body); });
   report(b, b.xquat, quat);
   report(b, b.xmat, [&](int body) { return transposed(matrix(quat(body))); });
   report(b, b.xipos, [&](int body) { return state_of(b, body).origin + centre_of_mass(b, body); });
@@ -73,6 +76,10 @@ inline void report_velocities(Block& b) {
     const LinkState& state = state_of(b, body);
     const Vec3 centre = b.subtrees[b.model.bodies[body].root].sum - (state.origin - b.focus);
     return Spatial{state.velocity.angular, motion_at(state.velocity, centre)};
+  });
+  report(b, b.xvel, [&](int body) {
+    const Spatial& velocity = state_of(b, body).velocity;
+    return Velocity{motion_at(velocity, position_of(b, body)), velocity.angular};
   });
   report_sensors(b, kVelocityStage);
 }

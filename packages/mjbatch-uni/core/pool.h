@@ -1,7 +1,10 @@
 // Threads that share out numbered tasks with their caller, and sleep in between.
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -35,7 +38,7 @@ class Pool {
   void run(int64_t tasks, const Task& task) {
     constexpr int64_t kWorthWaking = 4;
     next_ = 0;
-    if (tasks < kWorthWaking || helpers_.empty()) return work(0, tasks, task);
+    if (tasks < kWorthWaking || helpers_.empty() || getpid() != owner_) return work(0, tasks, task);
     {
       const std::lock_guard lock(mutex_);
       task_ = &task, tasks_ = tasks, ++round_;
@@ -73,6 +76,7 @@ class Pool {
     }
   }
 
+  const pid_t owner_ = getpid();  // A forked child has no helpers, and works alone.
   std::mutex mutex_;
   std::condition_variable wake_, idle_;
   const Task* task_ = nullptr;  // Null once no helper may join the round.

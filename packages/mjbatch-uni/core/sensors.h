@@ -70,8 +70,9 @@ inline Lane least_distance(const Block& b, const SensorSpec& sensor, Lane cutoff
   for (int index = sensor.index; index < sensor.index + sensor.count; ++index) {
     const PairSpec& pair = b.model.distance_pairs[index];
     const Mask present = has_shapes(b, pair);
-    collide(b, pair,
-            [&](const Touch& touch) { least = select(present, min(least, touch.distance), least); });
+    collide(b, pair, [&](const Touch& touch) {
+      least = select(present, min(least, touch.distance), least);
+    });
   }
   return least;
 }
@@ -134,6 +135,6 @@ inline void report_sensors(Block& b, Stage stage) {
     for (int i = sensor.address; sensor.has_cutoff && i < end; ++i) {
       b.sensordata[i] = clamp(b.sensordata[i], -most, most);
     }
-    b.sensordata.store(b.worlds, b.used, sensor.address, end);
+    b.sensordata.store(b.worlds, sensor.address, end);
   }
 }

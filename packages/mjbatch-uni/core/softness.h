@@ -1,4 +1,5 @@
-// MuJoCo's soft constraints: from `solref` and `solimp` to a stiffness and a reference acceleration.
+// MuJoCo's soft constraints: from `solref` and `solimp` to a stiffness and a reference
+// acceleration.
 #pragma once
 
 #include "block.h"

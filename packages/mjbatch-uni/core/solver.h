@@ -1,7 +1,8 @@
 // Finds the accelerations that minimize MuJoCo's convex cost, by Newton's method.
 //
 // The cost is quadratic as long as no constraint starts or stops pushing. So a full step over which
-// none does ends at the minimum itself. A world that is done takes steps of length zero from then on.
+// none does ends at the minimum itself. A world that is done takes steps of length zero from then
+// on.
 #pragma once
 
 #include "articulated.h"
@@ -134,7 +135,8 @@ inline Lane search_line(const Block& b, Lane decrement, Mask searching) {
 
 inline void advance(Block& b, Lane length) {
   for (int dof = 0; dof < b.nv; ++dof) b.links[dof].qacc += b.links[dof].step * length;
-  for (Contact* contact : b.active) contact->shortfall = contact->shortfall - contact->step * length;
+  for (Contact* contact : b.active)
+    contact->shortfall = contact->shortfall - contact->step * length;
 }
 
 // Brings up to date what only a further iteration needs.

@@ -34,7 +34,7 @@ from numpy.typing import ArrayLike, NDArray
 from mjbatch.choice import choose_executor
 from mjbatch.exact import ExactExecutor
 from mjbatch.executor import Executor, Ids
-from mjbatch.variants.fields import model_field
+from mjbatch.variants.fields import DATA_FIELDS, model_field
 from mjbatch.variants.pools import require_field
 from mjbatch.vector.executor import VectorExecutor
 
@@ -87,7 +87,12 @@ class Batch:
         return self._executor.faults
 
     def bind(self, name: str) -> NDArray[Any]:
-        """An `MjData` field of every simulation. A derived field is filled by the next call."""
+        """An `MjData` field of every simulation. A derived field is filled by the next call.
+
+        There is also "xvel", shape (num_sims, nbody, 6): the linear velocity of each body's origin
+        and then its angular velocity, in the world's axes.
+        """
+        require_field(name, DATA_FIELDS)
         return self._executor.bind(name)
 
     def expand(self, name: str) -> NDArray[Any]:

@@ -34,11 +34,20 @@ class ExactExecutor:
         self._fault_of_warning = np.full(self._warning_counts.shape[1], Fault.DIVERGED, np.uint8)
         self._fault_of_warning[_ROOM_WARNINGS] = Fault.OUT_OF_ROOM
         self.faults = np.zeros(num_sims, np.uint8)
+        self._roots = model.body_rootid.copy()
+        self._xvel: Array | None = None
         for name, values in rows.items():
             self.expand(name)[:] = values
 
     def bind(self, name: str) -> NDArray[Any]:
-        return np.asarray(self._batch.bind(name))
+        if name != "xvel":
+            return np.asarray(self._batch.bind(name))
+        if self._xvel is None:
+            self._xvel = np.zeros_like(self.bind("cvel"))
+            self._derive_xvel(None)
+        view = self._xvel.view()
+        view.flags.writeable = False
+        return view
 
     def expand(self, name: str) -> NDArray[Any]:
         return np.asarray(self._batch.expand(name))
@@ -47,7 +56,7 @@ class ExactExecutor:
         self._batch.set_const(ids)
 
     def step(self, ids: Ids, nstep: int, stage: int) -> None:
-        with self._recording_faults(ids):
+        with self._recording(ids):
             self._batch.step(ids, nstep, stage)
         # mj_step checks the state that it starts from, so the last substep's result is unchecked.
         for state in (self._qpos, self._qvel):
@@ -56,16 +65,26 @@ class ExactExecutor:
                 self.faults[wild] |= np.uint8(Fault.DIVERGED)
 
     def forward(self, ids: Ids, stage: int) -> None:
-        with self._recording_faults(ids):
+        with self._recording(ids):
             self._batch.forward(ids, stage)
 
     def reset(self, ids: Ids, keyframe: ArrayLike, stage: int) -> None:
-        with self._recording_faults(ids):
+        with self._recording(ids):
             self._batch.reset(ids, keyframe, stage)
 
+    def _derive_xvel(self, ids: Ids) -> None:
+        """`cvel` is (angular, linear) about the centre of mass of the body's whole tree."""
+        if self._xvel is None or (ids is not None and not np.size(ids)):
+            return
+        sims = slice(None) if ids is None else np.asarray(ids)
+        cvel, xpos, centres = (self.bind(name)[sims] for name in ("cvel", "xpos", "subtree_com"))
+        with np.errstate(all="ignore"):  # Of a diverged simulation.
+            linear = cvel[..., 3:] + np.cross(cvel[..., :3], xpos - centres[:, self._roots])
+        self._xvel[sims] = np.concatenate([linear, cvel[..., :3]], axis=-1)
+
     @contextmanager
-    def _recording_faults(self, ids: Ids) -> Iterator[None]:
-        """Replace the faults of `ids` with those of the call made inside."""
+    def _recording(self, ids: Ids) -> Iterator[None]:
+        """Replace the faults and the `xvel` of `ids` with those of the call made inside."""
         failed: list[int] = []
         try:
             with _muted_log():
@@ -85,6 +104,7 @@ class ExactExecutor:
             raised = (self._warning_counts != 0) * self._fault_of_warning
             self.faults |= np.bitwise_or.reduce(raised, axis=1)
             self._warning_counts[:] = 0
+        self._derive_xvel(ids)
 
 
 @contextmanager

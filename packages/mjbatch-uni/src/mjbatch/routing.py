@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 from mjbatch.batch import ALL_STAGES, NO_STAGE, Batch
 from mjbatch.choice import choose_executor
 from mjbatch.executor import UnsupportedError
-from mjbatch.variants.fields import DERIVED, Array, model_field
+from mjbatch.variants.fields import DATA_FIELDS, DERIVED, Array, model_field
 from mjbatch.variants.pools import (
     Pool,
     VariantPools,
@@ -35,7 +35,7 @@ from mjbatch.variants.pools import (
 EnvIds = NDArray[np.integer] | None
 
 _MODEL_FIELDS: frozenset[str] = mujoco.batch.MODEL_FIELDS
-_FIELDS: frozenset[str] = _MODEL_FIELDS | mujoco.batch.DATA_FIELDS
+_FIELDS: frozenset[str] = _MODEL_FIELDS | DATA_FIELDS
 _IDENTITY = ("geom_type", "geom_dataid", "site_type", "site_dataid")
 _ALL = slice(None)
 
@@ -104,6 +104,9 @@ class RoutedBatch:
         "geom_size".
         """
         array = np.asarray(values)
+        if len(self._groups) == 1:
+            self._groups[0].writable(field)
+            return self._groups[0].write(field, ids, array)
         count = self.num_envs if ids is None else len(ids)
         for group, sims, where in self._route(ids):
             target = group.writable(field)
@@ -147,7 +150,10 @@ class RoutedBatch:
                 yield self._groups[index], sims[where], where
 
     def _collect_faults(self, group: "_Group", sims: EnvIds) -> None:
-        self.faults[_select(group.envs, sims)] = _select(group.batch.faults, sims)
+        if len(self._groups) == 1:
+            self.faults[_ALL if sims is None else sims] = _select(group.batch.faults, sims)
+        else:
+            self.faults[_select(group.envs, sims)] = _select(group.batch.faults, sims)
 
 
 class _Group:

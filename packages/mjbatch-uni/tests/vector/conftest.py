@@ -124,7 +124,9 @@ class RandomModel:
     def actuator(self, index):
         joint = self.joints[index % len(self.joints)]  # The first two have a second actuator.
         affine = 'gaintype="affine" gainprm="2 0.5 -0.1" biastype="affine" biasprm="0.2 -3 -0.2"'
-        kind = self.pick("motor", 'position kp="8" kv="0.3"', 'velocity kv="0.5"', f"general {affine}")
+        kind = self.pick(
+            "motor", 'position kp="8" kv="0.3"', 'velocity kv="0.5"', f"general {affine}"
+        )
         limits = self.maybe('ctrlrange="-0.5 0.7" ') + self.maybe('forcerange="-1.5 1"')
         gear = self.pick(1, -1.5, 2)
         return f'<{kind} name="drive{index}" joint="{joint}" gear="{gear}" {limits}/>'

@@ -7,6 +7,7 @@ structure, so variants that differ in it go to different pools and neither loses
 from typing import Any
 
 import mujoco
+import mujoco.batch
 from mujoco.introspect import structs
 from numpy.typing import NDArray
 
@@ -17,8 +18,11 @@ EXTENT: dict[str, str] = {
     for struct in ("mjModel", "mjData")
     for field in structs.STRUCTS[struct].fields
     if getattr(field, "array_extent", None)
-}
+} | {"xvel": "nbody"}
 """The size, such as "ngeom", along the first axis of each model and data array."""
+
+DATA_FIELDS: frozenset[str] = mujoco.batch.DATA_FIELDS | {"xvel"}
+"""What can be bound. `xvel` is ours: see `Batch.bind`."""
 
 COLUMN_KIND = {"nbody": "body", "ngeom": "geom", "nsite": "site"}
 """The extents that may differ between variants, and which users see as public columns."""

@@ -69,8 +69,7 @@ class VectorExecutor:
         if name in self._state:
             return self._state[name]
         if name not in self._outputs:
-            require_field(name, mujoco.batch.DATA_FIELDS)
-            like = np.asarray(getattr(self._blank, name))
+            like = np.asarray(getattr(self._blank, "cvel" if name == "xvel" else name))
             if name in _APPLIED or not like.size:
                 return self._state.setdefault(name, self._give_rows(name, like))
             if name not in self._core.fields:
@@ -115,17 +114,19 @@ class VectorExecutor:
 
     def reset(self, ids: Ids, keyframe: ArrayLike, stage: int) -> None:
         sims, keys = self._checked(ids), np.asarray(keyframe)
-        if keys.dtype.kind not in "iu" or ((keys < -1) | (keys >= self._model.nkey)).any():
-            raise ValueError(f"keyframe must be in [-1, {self._model.nkey}), got {keyframe}")
-        _check_stage(stage)
         chosen = np.arange(self._num_sims) if sims is None else sims
-        if keyed := bool((keys >= 0).any()):
-            keys = np.broadcast_to(keys, chosen.shape)
+        if keyed := not (isinstance(keyframe, int) and keyframe == -1):
+            if keys.dtype.kind not in "iu" or ((keys < -1) | (keys >= self._model.nkey)).any():
+                raise ValueError(f"keyframe must be in [-1, {self._model.nkey}), got {keyframe}")
+            if keys.shape not in ((), chosen.shape):
+                raise ValueError(f"give one keyframe, or one for each of the {len(chosen)} ids")
+        _check_stage(stage)
         for array in self._state.values():
             array[chosen] = 0
         own = self._expanded.get("qpos0")
         self._state["qpos"][chosen] = self._shared["qpos0"] if own is None else own[chosen]
         if keyed:
+            keys = np.broadcast_to(keys, chosen.shape)
             chosen, keys = chosen[keys >= 0], keys[keys >= 0]
             for name in _FROM_KEYFRAME:
                 self._state[name][chosen] = self._all_rows(f"key_{name}")[chosen, keys]
@@ -182,7 +183,9 @@ class VectorExecutor:
         if name == "opt.gravity":
             items, stride = 1, 3
         field, scalar = list(self._core.fields).index(name), _SCALARS[array.dtype]
-        self._functions.mjv_bind(self._engine, field, array.ctypes, scalar, items, stride, is_shared)
+        self._functions.mjv_bind(
+            self._engine, field, array.ctypes, scalar, items, stride, is_shared
+        )
 
 
 def _narrowed(values: ArrayLike) -> Array:

@@ -71,7 +71,9 @@ class SensorTables:
     def _shapes(self, objtype: int, index: int) -> list[Shape]:
         types = self._models.values("geom_type")
         geoms = [geom for geom in range(self._model.ngeom) if self._has(objtype, index, geom)]
-        return [Shape(geom, type_) for geom in geoms for type_ in np.unique(types[:, geom]).tolist()]
+        return [
+            Shape(geom, type_) for geom in geoms for type_ in np.unique(types[:, geom]).tolist()
+        ]
 
     def _has(self, objtype: int, index: int, geom: int) -> bool:
         """Whether the geom is, or belongs to, a geom, a body or a subtree. None has them all."""

@@ -70,6 +70,7 @@ _MAY_BE_DISABLED = (
     *("contact", "filterparent", "eulerdamp", "refsafe"),  # The core follows these.
     *("equality", "warmstart", "midphase", "autoreset", "nativeccd", "island", "multiccd"),
 )
+_CALLBACKS = ("control", "passive", "contactfilter")  # The others serve refused elements only.
 _INERT_PREFIXES = ("cam_", "light_", "mat_", "numeric_", "key_")
 _INERT_SUFFIXES = ("_rgba", "_user", "_matid", "_group", "_castshadow")
 _INERT = {
@@ -98,7 +99,9 @@ class Models:
         if name := mujoco.mj_id2name(self.model, mujoco.mju_str2Type(kind), index):
             return f"{kind} {name!r}"
         owners = {"geom": self.model.geom_bodyid, "joint": self.model.jnt_bodyid}.get(kind)
-        return f"{kind} {index}" + ("" if owners is None else f" of {self.name('body', owners[index])}")
+        return f"{kind} {index}" + (
+            "" if owners is None else f" of {self.name('body', owners[index])}"
+        )
 
 
 def refuse(what: str) -> NoReturn:
@@ -118,6 +121,9 @@ def is_inert(field: str) -> bool:
 def check_support(models: Models, core_fields: Collection[str]) -> None:
     _check_options(models.model.opt)
     _check_elements(models)
+    for name in _CALLBACKS:
+        if getattr(mujoco, f"get_mjcb_{name}")() is not None:
+            refuse(f"the callback mjcb_{name}")
     for field in models.rows:
         if not (field in core_fields or field in DERIVED or field in _ZERO or is_inert(field)):
             refuse(f"a different {field} in each simulation")
@@ -129,7 +135,9 @@ def _check_options(options: mujoco.MjOption) -> None:
             refuse(f"the option {name}={chosen} (only {', '.join(allowed)})")
     for name, (low, high) in _OPTION_RANGES.items():
         if not low <= (value := getattr(options, name)) <= high:
-            refuse(f"the option {name}={value} (only {f'{low} or more' if low else f'up to {high}'})")
+            refuse(
+                f"the option {name}={value} (only {f'{low} or more' if low else f'up to {high}'})"
+            )
     for bit in (1 << shift for shift in range(31)):
         if options.enableflags & bit:
             refuse(f"enabling the flag {word(mujoco.mjtEnableBit, bit)}")

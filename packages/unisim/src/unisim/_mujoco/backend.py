@@ -11,25 +11,18 @@ from numpy.typing import NDArray
 
 import mjbatch
 from unisim._mujoco.options import parse_options
-from unisim._mujoco.writer import NEED_SET_CONST, TermWriter
+from unisim._mujoco.writer import TermWriter
 from unisim._scene.compiled import compile_scene
+from unisim._scene.terms import NEED_SET_CONST, READING_FIELDS
 from unisim.backend import BackendInfo, Constant, Frame, Reading, SimBackend
 from unisim.capabilities import DomainRandomizationCapabilities
 from unisim.errors import OutOfRoomError, PlanError
 from unisim.plan import ScenePlan
 from unisim.reset import Array, ResetPayload, ResetTerm
 
-_FIELDS = {
-    Reading.QPOS: "qpos",
-    Reading.QVEL: "qvel",
-    Reading.BODY_POS: "xpos",
-    Reading.BODY_QUAT: "xquat",
-    Reading.JOINT_ANCHOR: "xanchor",
-    Reading.JOINT_AXIS: "xaxis",
-    Reading.ACTUATOR_FORCE: "actuator_force",
-    Reading.SENSORS: "sensordata",
-}
+_FIELDS = READING_FIELDS | {Reading.BODY_VEL: "xvel"}
 _CURRENT_AFTER_STEP = {Reading.DIVERGED, Reading.QPOS, Reading.QVEL, Reading.ACTUATOR_FORCE}
+_NO_STAGE, _ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_NONE), int(mujoco.mjtStage.mjSTAGE_ACC)
 _SNAPSHOT_FIELDS = ("time", "qpos", "qvel", "act", "ctrl", "qacc_warmstart", "xfrc_applied")
 
 
@@ -51,7 +44,6 @@ class MujocoBackend(SimBackend):
         self._substeps = plan.substeps
         self._writer = TermWriter(scene, batch)
         self._diverged = np.zeros(plan.num_envs, bool)
-        self._tree_roots = _tree_roots(scene.pools)
         self.layout = scene.layout
         self.capabilities = capabilities
         self.info = BackendInfo(
@@ -72,8 +64,8 @@ class MujocoBackend(SimBackend):
         self._views = frame.unpack(data)
         # Poses lag the state by a substep unless they are computed again, at about a tenth more.
         current = _CURRENT_AFTER_STEP.issuperset(readings)
-        self._stage = int(mujoco.mjtStage.mjSTAGE_NONE if current else mujoco.mjtStage.mjSTAGE_VEL)
-        self._batch.forward(None, int(mujoco.mjtStage.mjSTAGE_ACC))
+        self._stage = _NO_STAGE if current else int(mujoco.mjtStage.mjSTAGE_VEL)
+        self._batch.forward(None, _ALL_STAGES)
         self._publish(None)
         return frame
 
@@ -84,19 +76,21 @@ class MujocoBackend(SimBackend):
 
     def commit(self, payload: ResetPayload) -> None:
         touched = np.array(payload.restart, bool)
-        needs_constants = np.zeros_like(touched)
-        if touched.any():
-            self._batch.reset(np.flatnonzero(touched), int(mujoco.mjtStage.mjSTAGE_NONE))
-            self._diverged[touched] = False
+        needs_constants = np.zeros(len(touched), bool)
+        if len(ids := touched.nonzero()[0]):
+            self._batch.reset(ids, _NO_STAGE)
+            self._diverged[ids] = False
         for term, (mask, rows) in payload.writes.items():
-            if len(ids := np.flatnonzero(mask)):
+            if len(ids := mask.nonzero()[0]):
                 self._writer.write(term, ids, rows[ids])
                 touched[ids] = True
-                needs_constants[ids] |= term in NEED_SET_CONST
-        if needs_constants.any():
-            self._batch.set_const(np.flatnonzero(needs_constants))
-        if len(ids := np.flatnonzero(touched)):
-            self._batch.forward(ids, int(mujoco.mjtStage.mjSTAGE_ACC))
+                if term in NEED_SET_CONST:
+                    needs_constants[ids] = True
+        self._writer.finish()
+        if len(ids := needs_constants.nonzero()[0]):
+            self._batch.set_const(ids)
+        if len(ids := touched.nonzero()[0]):
+            self._batch.forward(ids, _ALL_STAGES)
             self._publish(ids)
 
     def get_reset_term_default(self, term: ResetTerm) -> NDArray[np.float64]:
@@ -112,7 +106,7 @@ class MujocoBackend(SimBackend):
         for name in _SNAPSHOT_FIELDS:
             self._batch.write(name, None, snapshot[name])
         self._diverged[:] = False
-        self._batch.forward(None, int(mujoco.mjtStage.mjSTAGE_ACC))
+        self._batch.forward(None, _ALL_STAGES)
         self._publish(None)
 
     def close(self) -> None:
@@ -121,7 +115,7 @@ class MujocoBackend(SimBackend):
 
     def _publish(self, ids: NDArray[np.intp] | None) -> None:
         """Take in the last call's faults, and copy the readings of `ids` into the frame."""
-        if (faults := self._batch.faults).any():
+        if np.count_nonzero(faults := self._batch.faults):
             self._diverged |= (faults & mjbatch.Fault.DIVERGED) != 0
             if len(
                 cramped := np.flatnonzero((faults == mjbatch.Fault.OUT_OF_ROOM) & ~self._diverged)
@@ -137,23 +131,6 @@ class MujocoBackend(SimBackend):
                 view[slice(None) if ids is None else ids] = self._read(reading, ids)
 
     def _read(self, reading: Reading, ids: NDArray[np.intp] | None) -> NDArray[Any]:
-        read = self._batch.read
         if reading is Reading.DIVERGED:
             return self._diverged if ids is None else self._diverged[ids]
-        if reading is Reading.BODY_VEL:
-            # MuJoCo gives (angular, linear) about the centre of mass of the body's whole tree.
-            spatial = read("cvel", ids)
-            arm = read("xpos", ids) - read("subtree_com", ids)[:, self._tree_roots]
-            angular = spatial[..., :3]
-            return np.concatenate([spatial[..., 3:] + np.cross(angular, arm), angular], axis=-1)
-        return read(_FIELDS[reading], ids)
-
-
-def _tree_roots(pools: mjbatch.VariantPools) -> list[int]:
-    """For each body column, the column of its ancestor just below the world."""
-
-    def root(column: int) -> int:
-        parent = pools.bodies[column].body
-        return column if parent <= 0 else root(parent)
-
-    return [root(column) for column in range(len(pools.bodies))]
+        return self._batch.read(_FIELDS[reading], ids)

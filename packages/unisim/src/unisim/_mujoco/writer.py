@@ -5,10 +5,8 @@ from numpy.typing import NDArray
 
 import mjbatch
 from unisim._scene.compiled import MODEL_FIELDS, CompiledScene
-from unisim._scene.terms import ACTUATOR_TERMS, NEED_SET_CONST, STATE_FIELDS, Actuation
+from unisim._scene.terms import ACTUATOR_TERMS, STATE_FIELDS, Actuation
 from unisim.reset import ResetTerm
-
-__all__ = ["NEED_SET_CONST", "TermWriter"]
 
 
 class TermWriter:
@@ -16,23 +14,28 @@ class TermWriter:
         self._batch = batch
         self._actuation = Actuation(scene)
         self._tuning = {term: rows.copy() for term, rows in self._actuation.defaults.items()}
+        self._retuned = np.zeros(batch.num_envs, bool)
 
     def write(self, term: ResetTerm, ids: NDArray[np.intp], rows: NDArray[np.floating]) -> None:
         if term in self._tuning:
             self._tuning[term][ids] = rows
-            self._write_actuators(ids)
+            self._retuned[ids] = True
         elif term is ResetTerm.GEOM_FRICTION:
-            friction = np.array(self._batch.read("geom_friction", ids))
+            friction = self._batch.read("geom_friction", ids).copy()
             friction[..., 0] = rows
             self._batch.write("geom_friction", ids, friction)
         else:
             self._batch.write(STATE_FIELDS.get(term) or MODEL_FIELDS[term], ids, rows)
 
-    def _write_actuators(self, ids: NDArray[np.intp]) -> None:
+    def finish(self) -> None:
+        """Write the actuators' parameters, once for all the terms that meet in them."""
+        if not len(ids := self._retuned.nonzero()[0]):
+            return
+        self._retuned[ids] = False
         tuning = (self._tuning[term][ids] for term in ACTUATOR_TERMS)
         gain, bias, force_range = self._actuation.parameters(ids, *tuning)
         for field, values in (("actuator_gainprm", gain), ("actuator_biasprm", bias)):
-            parameters = np.array(self._batch.read(field, ids))
+            parameters = self._batch.read(field, ids).copy()
             parameters[..., :3] = values
             self._batch.write(field, ids, parameters)
         self._batch.write("actuator_forcerange", ids, force_range)
