@@ -6,7 +6,6 @@ import pytest
 
 from unisim._objects.bare_mesh import mesh_spec
 from unisim._objects.sites import OBJECT_SITES, REST_SITES, add_object_sites
-from unisim.errors import SourceError
 
 HANDLE = '<geom type="capsule" size=".012" fromto="-.1 0 0 .1 0 0" density="500"/>'
 HEAD = '<geom type="box" size=".015 .05 .016" pos=".1 0 0" density="5000"/>'
@@ -179,8 +178,3 @@ def test_compiler_settings_and_defaults_do_not_move_the_sites(top):
 def test_anything_but_one_free_rigid_body_is_left_alone(bodies):
     spec = mujoco.MjSpec.from_string(f"<mujoco><worldbody>{bodies}</worldbody></mujoco>")
     assert with_sites(spec).nsite == 0
-
-
-def test_a_model_that_does_not_compile_is_the_sources_fault():
-    with pytest.raises(SourceError, match="absent"):
-        add_object_sites(free_body('<geom type="mesh" mesh="absent"/>'))

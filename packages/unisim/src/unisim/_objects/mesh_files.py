@@ -39,9 +39,12 @@ def read_bytes(path: Path) -> bytes:
                 f"{path} is {size / 1e6:,.0f} MB, over the limit of {MAX_BYTES / 1e6:.0f} MB; "
                 "export it with a coarser tessellation"
             )
-        return path.read_bytes()
+        content = path.read_bytes()
     except OSError as error:
         raise SourceError(f"cannot read {path}: {error.strerror}") from None
+    if content.startswith(b"version https://git-lfs"):
+        raise SourceError(f"{path} is a Git LFS pointer, not the mesh; run `git lfs pull` there")
+    return content
 
 
 def read_mesh(path: Path) -> Mesh:
@@ -78,12 +81,16 @@ def _text(content: bytes) -> str:
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").lower()
 
 
-def _stl(content: bytes) -> Mesh:
+def is_binary_stl(content: bytes) -> bool:
     # Binary files may start with "solid" too, so the length decides. Read as a count, four bytes
     # of text promise gigabytes.
     count = int.from_bytes(content[80:_STL_HEADER_BYTES], "little")
-    spare = len(content) - _STL_HEADER_BYTES - count * _STL_RECORD.itemsize
-    if 0 <= spare < _STL_RECORD.itemsize:
+    return count == (len(content) - _STL_HEADER_BYTES) // _STL_RECORD.itemsize
+
+
+def _stl(content: bytes) -> Mesh:
+    if is_binary_stl(content):
+        count = (len(content) - _STL_HEADER_BYTES) // _STL_RECORD.itemsize
         _check_count(count)
         records = np.frombuffer(content, _STL_RECORD, count, _STL_HEADER_BYTES)
         corners = records["corners"].reshape(-1, 3)

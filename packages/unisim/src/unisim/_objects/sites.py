@@ -16,7 +16,6 @@ from unisim._objects.geometry import Array, Box, cross, enclosing_box, tight_axe
 from unisim._objects.grasp import grasp_box
 from unisim._objects.rest import rest_directions
 from unisim._objects.shape import Shape
-from unisim.errors import SourceError
 
 REST_SITES = ("rest_0", "rest_1", "rest_2", "rest_3")
 OBJECT_SITES = ("bounds", "grasp", *REST_SITES)
@@ -58,11 +57,7 @@ def _compile_unmoved(spec: mujoco.MjSpec) -> mujoco.MjModel:
     copy.joints[0].align = 0
     copy.memory = 1 << 20
     copy.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
-    try:
-        return copy.compile()
-    except ValueError as error:
-        reason = " ".join(str(error).removeprefix("Error: ").split())
-        raise SourceError(f"MuJoCo cannot compile the object: {reason}") from None
+    return copy.compile()
 
 
 def _table_frames(shape: Shape, downs: Array, axes: Array) -> list[Box]:

@@ -8,6 +8,8 @@ import mujoco
 
 from unisim.errors import SimError, SourceError
 
+_NUMBER_HINT = "; write numbers like -0.5, with plain spaces between them"
+
 
 @contextmanager
 def diagnosing(subject: str, notes: list[str]) -> Iterator[None]:
@@ -23,7 +25,8 @@ def diagnosing(subject: str, notes: list[str]) -> Iterator[None]:
     except SimError:
         raise
     except (ValueError, mujoco.FatalError) as error:
-        raise SourceError(f"{subject}: {_one_line(error)}") from error
+        hint = _NUMBER_HINT if "bad format in attribute" in str(error) else ""
+        raise SourceError(f"{subject}: {_one_line(error)}{hint}") from error
     finally:
         before.set()
 

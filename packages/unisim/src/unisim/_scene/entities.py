@@ -9,10 +9,11 @@ from typing import Any
 
 import mujoco
 
-from unisim._objects.bare_mesh import is_concave, mesh_spec
+from unisim._objects.bare_mesh import MAX_SIZE_M, is_concave, mesh_spec
 from unisim._objects.sites import add_object_sites
 from unisim._scene.actuators import apply_actuators
 from unisim._scene.fitting import fit_primitives
+from unisim._scene.mesh_assets import check_mesh_assets
 from unisim._scene.sources import is_mesh, read_mjcf, require_file
 from unisim.errors import SourceError
 from unisim.plan import EntityPlan, MeshOptions, ScenePlan
@@ -43,6 +44,7 @@ def prepare_entity(
         spec.delete(element)
     if not visuals:
         spec.discard_visual()
+    check_mesh_assets(spec, source, notes)
     if not world.bodies and not world.geoms:
         raise SourceError(f"{source} has no bodies; name a file with the robot or object in it")
 
@@ -59,6 +61,11 @@ def prepare_entity(
         if entity.fit_primitives:
             fit_primitives(spec, plan, entity.name, notes)
         add_object_sites(spec)
+        if (bounds := spec.site("bounds")) is not None and 2 * bounds.size[0] > MAX_SIZE_M:
+            notes.append(
+                f"{entity.name} is over {MAX_SIZE_M:g} m long; MJCF is in metres, so a mesh in "
+                'millimetres needs <mesh scale="0.001 0.001 0.001"/>'
+            )
     return spec
 
 

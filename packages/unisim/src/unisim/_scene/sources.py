@@ -12,6 +12,8 @@ from unisim.errors import SourceError, closest
 MESH_SUFFIXES = (".obj", ".stl")
 MAX_MODEL_BYTES = 64 * 2**20
 
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
 
 def is_mesh(path: Path) -> bool:
     return path.suffix.lower() in MESH_SUFFIXES
@@ -38,15 +40,14 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise SourceError(f"cannot read {path}: {error.strerror}") from error
     try:
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return raw.decode("utf-16" if wide else "utf-8-sig")
+        return raw.decode("utf-16" if raw.startswith(_UTF16_MARKS) else "utf-8-sig")
     except UnicodeDecodeError:
         return raw.decode("cp1252", errors="replace")
 
 
 def read_mjcf(path: Path) -> mujoco.MjSpec:
     text = read_text(path)
-    root = re.search(r"<([A-Za-z][\w:.-]*)", re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL))
+    root = re.search(r"<([A-Za-z][\w:.-]*)", _without_comments(text))
     if root is None or root[1] != "mujoco":
         found = f"starts with <{root[1]}>" if root else "holds no XML"
         raise SourceError(f"{path} {found}; a model must be MJCF (<mujoco>), or an OBJ or STL mesh")
@@ -56,9 +57,27 @@ def read_mjcf(path: Path) -> mujoco.MjSpec:
     try:
         return mujoco.MjSpec.from_file(str(alias), include={alias.name: text.encode()})
     except ValueError as error:
-        if str(error).startswith("XML parse error"):
+        if "XML parse error" in str(error):
             _require_well_formed(path, text)
+            _require_sound_includes(path, path.parent, {path})
         raise
+
+
+def _without_comments(text: str) -> str:
+    return re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL)
+
+
+def _require_sound_includes(path: Path, home: Path, seen: set[Path]) -> None:
+    """MuJoCo does not say which included file it could not parse."""
+    text = _without_comments(read_text(path))
+    for _, name in re.findall(r"<include\s+file\s*=\s*([\"'])(.*?)\1", text):
+        for included in {(folder / name).resolve() for folder in (home, path.parent)} - seen:
+            if included.is_file():
+                seen.add(included)
+                _require_well_formed(included, read_text(included))
+                if included.read_bytes().startswith(_UTF16_MARKS):
+                    raise SourceError(f"{included} is in UTF-16; save an included file as UTF-8")
+                _require_sound_includes(included, home, seen)
 
 
 def _require_well_formed(path: Path, text: str) -> None:
