@@ -36,7 +36,7 @@ def beyond_the_import_graph(sources):
             for statement in ast.parse(path.read_text()).body:
                 is_import = isinstance(statement, ast.Import | ast.ImportFrom)
                 if is_import and any(
-                    f" {p}_" in ast.unparse(statement) for p in ("unisim.", "import ")
+                    f" {p}_" in ast.unparse(statement) for p in ("unisim.", ".", "import ")
                 ):
                     yield f"{path} imports a private folder, and so an engine, eagerly"
 
@@ -95,6 +95,8 @@ def test_the_sources_keep_the_boundaries(copy):
         *(("unisim", f"def f():\n    import {name}") for name in ENGINES),
         ("unisim/conformance", "import mujoco"),
         ("unisim", "from unisim._scene import assembly"),
+        ("unisim", "from ._objects import sites"),
+        ("unisim/_mjwarp", "from mjbatch import RoutedBatch"),
         ("unisim/_mjwarp", "from unisim._mujoco import options"),
         ("unisim/_mujoco", "import unisim._mjwarp"),
         ("unisim/_scene", "from mjbatch import Batch"),
@@ -103,6 +105,7 @@ def test_the_sources_keep_the_boundaries(copy):
         ("unilab/training", "import unilab.cli.main"),
         ("unilab/rl", "import unilab.training.runner"),
         ("unilab/tasks", "import unilab.rl.networks"),
+        ("unilab/rl", "import unilab.tasks.lift"),
         ("unilab/envs", "import unilab.tasks.lift"),
         ("unilab/terms", "import unilab.envs.plan"),
         ("unilab/managers", "import unilab.terms.rewards"),

@@ -74,6 +74,7 @@ def quick():
         "env.num_envs=8",
         "algo.horizon=8",
         "training.max_env_steps=256",
+        "training.threads=1",
         "eval.episodes=4",
         "eval.env.episode_length_s=0.4",
     ]

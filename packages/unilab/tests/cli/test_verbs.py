@@ -135,7 +135,7 @@ def test_generated_sets_are_seeded_and_the_suggested_command_trains_on_them(cli,
 def test_imported_meshes_get_their_scale_and_density_and_train(cli, write, quick):
     write("cad/Wedge 1.OBJ", WEDGE_MM), write("cad/notes.txt", ""), write("cad/._Wedge 1.OBJ", "")
     code, _, errors = cli("tools", "import", "cad")
-    assert code == 2 and "0.001" in errors and not Path("tools").exists()
+    assert code == 2 and "set --scale to 0.001" in errors and not Path("tools").exists()
 
     code, output, errors = cli("tools", "import", "cad", "--scale", 0.001, "--density", 2000)
     assert code == 0 and re.search(r"tools/Wedge 1.xml +1 +0.030 ", output)  # 15 cm³

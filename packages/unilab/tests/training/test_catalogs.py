@@ -2,9 +2,13 @@
 
 import json
 import threading
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import unisim
 
 TOOL = '<mujoco><worldbody><body><freejoint/><geom size=".02"/>{}</body></worldbody></mujoco>'
 
@@ -50,3 +54,31 @@ def test_resume_keeps_the_stored_variants_when_the_glob_would_find_others(cli, t
     write("tools/a.xml", TOOL.format("")), write("tools/b.xml", "no longer a model")
     assert cli("resume", "run", "training.max_env_steps=128")[0] == 0
     assert list(json.loads(Path("run/summary.json").read_text())["eval"]["variants"]) == ["b"]
+
+
+def test_a_file_named_on_macos_has_the_name_that_one_types(make, write):
+    write("tools/cle\N{COMBINING ACUTE ACCENT}.xml", TOOL.format(""))
+    catalog = ["glob=tools/*.xml", "explicit_variant_names=[clé]"]
+    env = make("tool_lift", *(f"env.fixed_model_variants.{key}" for key in catalog), envs=1)
+    assert env.variant_of_env == ["clé"]
+
+
+@pytest.mark.contract
+def test_v18_a_sample_of_the_generated_tools_follows_its_own_scenes_on_the_exact_executor(make):
+    plan = make("tool_lift", "env.fixed_model_variants.generate.count=6", envs=6).plan
+    robot, tool = plan.entities
+    dropped = replace(tool, pos=(0.4, 0, 0.08), quat=(3, 1, 1, 0))
+
+    def after_200_steps(**changes):
+        changed = replace(plan, substeps=200, **changes)
+        with unisim.create_backend("mujoco", changed, {"executor": "exact"}) as backend:
+            backend.step(np.zeros((changed.num_envs, backend.layout.nu), np.float32))
+            return backend.snapshot()["qpos"]
+
+    pooled = after_200_steps(entities=(robot, dropped))
+    heights = pooled[:, -5]
+    assert ((heights > 0) & (heights < 0.05)).all() and len(set(heights)) == 6  # on the table
+    for env, source in enumerate(plan.variants.sources):
+        alone = (robot, replace(dropped, source=source))
+        (own,) = after_200_steps(entities=alone, variants=None, num_envs=1)
+        np.testing.assert_allclose(pooled[env], own, rtol=0, atol=1e-9)

@@ -104,6 +104,12 @@ def test_a_missing_or_broken_model_file_is_named(refused, write, content, messag
         ("defaults: [task.yaml]", "break the circle"),
         ("defaults: [{sim: mujoco}]", "`defaults` lists tasks to build on"),
         ("defaults: [cartpole]\nalgo: ppo", "give algo=NAME on the command line"),
+        ("defaults: [cartpole]\nhydra: {run: {dir: out}}", "unknown key hydra; set training.run"),
+        ("defaults: [cartpole]\nenv.num_envs: 3", "nest it under `env:`"),
+        ("defaults: [cartpole]\nenv:\n  episode_length_s: 1:30", "episode_length_s is '1:30'"),
+        ("env:\n  fixed_model_variants:\n    glob: *.xml", "starts with * in quotes"),
+        ('env: {fixed_model_variants: {glob: "tools\\*.xml"}}', "write a path with /"),
+        ('defaults: [cartpole]\ntraining: {run_dir: "runs\\new"}', "write the path with /"),
         ("defaults: [cartpole]\ntuning: {pppo: {}}", "closest: ppo"),
         ("defaults: [cartpole]\ntuning: {ppo: {env: {}}}", "unknown key tuning.ppo.env"),
         (
@@ -138,7 +144,7 @@ def test_numbers_and_names_are_read_as_people_mean_them(write):
     text = """
         defaults: [cartpole]
         description: 2026-01-02
-        training: {max_env_steps: 2e6}
+        training: {max_env_steps: 2e6, seed: 010}
         env:
           rewards:
             on: {func: is_alive, weight: 1e-3}
@@ -147,8 +153,26 @@ def test_numbers_and_names_are_read_as_people_mean_them(write):
     """
     cfg = load_config([f"task={write('task.yaml', text)}", "env.num_envs=1e2"])
     assert (cfg.training.max_env_steps, cfg.env.num_envs) == (2_000_000, 100)
+    assert cfg.training.seed == 10
     assert cfg.description == "2026-01-02" and cfg.env.rewards["on"].weight == 0.001
     assert cfg.env.events["reset_cart"].params["velocity"] == [-0.1, 10]
+
+
+def test_a_variants_name_is_kept_as_written(write):
+    names = ("007", "1.10", "1_2", "1e3", "no")
+    entries = ", ".join(f"{{name: {name}, source_model_file: a.xml}}" for name in names)
+    listed = f"[{', '.join(names)}]"
+    catalog = f"{{variants: [{entries}], explicit_variant_names: {listed}}}"
+    task = write("task.yaml", f"defaults: [tool_lift]\nenv: {{fixed_model_variants: {catalog}}}")
+    key = "env.fixed_model_variants"
+    for overrides in ([], [f"{key}.explicit_variant_names={listed}", f"{key}.variants.2.name=1_2"]):
+        read = load_config([f"task={task}", *overrides]).env.fixed_model_variants
+        assert read.names == read.explicit_variant_names == names
+
+
+def test_a_task_may_be_pasted_with_its_code_fence(write):
+    task = write("task.yaml", "```yaml\ndefaults: [cartpole]\nenv: {num_envs: 3}\n```\n")
+    assert load_config([f"task={task}"]).env.num_envs == 3
 
 
 @pytest.mark.parametrize("folder", ["my robots", "Übung é", "v[2] (old), a=b", "${HOME}"])

@@ -21,7 +21,7 @@ def trained(cli):
     def train(*overrides):
         tiny = ["algo=ppo", "env.num_envs=6", "algo.horizon=4", "training.max_env_steps=24"]
         brief = ["eval.episodes=6", "eval.env.episode_length_s=0.2", "training.run_dir=run"]
-        code, _, errors = cli("train", *tiny, *brief, *overrides)
+        code, _, errors = cli("train", *tiny, *brief, "training.threads=1", *overrides)
         assert code == 0, errors
         return scores
 

@@ -43,8 +43,9 @@ def checkpoints(run):
 def outcome(run):
     """The last checkpoint, the curves and the scores, without their timings."""
     lines = (run / "metrics.jsonl").read_text().splitlines()
+    checkpoint = torch.load(checkpoints(run)[-1], weights_only=True)
     everything = {
-        "checkpoint": torch.load(checkpoints(run)[-1], weights_only=True),
+        "checkpoint": checkpoint | {"ranks": dict(enumerate(checkpoint["ranks"]))},
         "metrics": dict(enumerate(map(json.loads, lines))),
         "eval": read(run / "summary.json")["eval"],
     }
@@ -105,6 +106,35 @@ def test_pitfall_17_a_resumed_run_equals_an_uninterrupted_one(cli, train, task):
     code, _, errors = cli("resume", killed)
     assert code == 0 and f"{cut_short.name} is damaged" in errors
     assert outcome(killed) == outcome(whole)
+
+
+@pytest.mark.parametrize("algo", ["appo", "sac"])
+def test_pitfall_17_an_asynchronous_run_goes_on_from_its_counts(cli, quick, algo):
+    small = ["algo.warmup_steps=4", "algo.batch_size=16"] if algo == "sac" else []
+    ramp = "env.curriculum.ramp_reward_weight.params={reward:calm,env_steps:1000}"
+    assert cli("train", "task=cartpole", f"algo={algo}", *quick, *small, ramp)[0] == 0
+    (run,) = Path("runs").iterdir()
+    before = outcome(run)
+    assert cli("resume", run, "training.max_env_steps=320", "training.threads=1")[0] == 0
+    after = outcome(run)
+
+    # One iteration after four: a count that began again would now be lower.
+    ends = ("count", "steps", "iterations")  # of normalizers, optimizers, the env and the run
+    counts = [key for key in before if key[0] == "checkpoint" and key[-1].endswith(ends)]
+    assert all(any(key[-1].endswith(end) for key in counts) for end in (*ends, "total_steps"))
+    assert all(0 < int(before[key]) < int(after[key]) for key in counts)
+    eased = [float(after["metrics", str(i), "curriculum/ramp_reward_weight"]) for i in range(5)]
+    assert eased == sorted(eased) and eased[-1] >= 0.32
+
+
+def test_resume_keeps_the_executor_unless_told_otherwise(cli, train):
+    run = train("run", "task=cartpole", "sim.options.executor=exact")
+    for steps, overrides, executor in ((320, [], "exact"), (384, ["sim=mujoco"], "vector")):
+        more = [f"training.max_env_steps={steps}", "training.threads=1"]
+        assert cli("resume", run, *more, *overrides)[0] == 0
+        record = read(run / "run_config.json")
+        assert record["executor"] == record["config"]["sim"]["options"]["executor"] == executor
+        assert read(run / "summary.json")["eval"]["executor"] == executor
 
 
 def test_ctrl_c_saves_and_says_how_to_go_on(cli, write, quick):

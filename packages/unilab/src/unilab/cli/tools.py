@@ -54,7 +54,7 @@ def _generate(args: Namespace) -> None:
 def _import(args: Namespace) -> None:
     from unilab.training.config.catalog import cache_folder, find_files
     from unilab.training.progress import progress_bar
-    from unisim import MeshOptions, import_meshes
+    from unisim import MeshOptions, SourceError, import_meshes
 
     sources: list[Path] = []
     for given in args.meshes:
@@ -73,7 +73,10 @@ def _import(args: Namespace) -> None:
             bar.update()
 
         mesh, cache = MeshOptions(args.scale, args.density), cache_folder() / "decomposed"
-        meshes = import_meshes(sources, args.out, cache, mesh, args.threshold, count)
+        try:
+            meshes = import_meshes(sources, args.out, cache, mesh, args.threshold, count)
+        except SourceError as error:  # which names the catalog's key, not this command's option
+            raise ConfigError(str(error).replace(" mesh.scale ", " --scale ")) from error
     rows = [
         (
             m.path,

@@ -49,8 +49,10 @@ def with_copied_sources(tree: Tree, run: Path) -> Tree:
 
 def _copy_code(folder: Path) -> None:
     """The modules that were imported from beside a task file or from the working folder."""
+    roots = tuple(map(str, import_roots))
     for name, module in list(sys.modules.items()):
-        if name == "__main__" or not (file := getattr(module, "__dict__", {}).get("__file__")):
+        file = str(getattr(module, "__dict__", {}).get("__file__"))
+        if name == "__main__" or not file.startswith(roots):
             continue
         stem = Path(*name.split("."))
         for root in import_roots:

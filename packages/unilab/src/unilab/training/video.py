@@ -44,7 +44,7 @@ def record_video(
     record = run.record()
     cfg = evaluation_config(record["config"], record["generated"], arguments)
     catalog = cfg.env.fixed_model_variants
-    envs = envs or min(6 if catalog else 1, len(catalog.names) if catalog else 1)
+    envs = envs or (min(6, len(catalog.names)) if catalog else 1)
     columns = ceil(sqrt(envs))
     rows = ceil(envs / columns)
     tile_width = max(8, width // columns // 8 * 8)

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import unicodedata
 from pathlib import Path
 
 from unilab.base.config_materialization import materialize
@@ -45,6 +46,7 @@ def entries_of(paths: list[Path]) -> list[dict[str, str]]:
     if len(set(names)) < len(names):
         top = os.path.commonpath([path.parent for path in paths])
         names = [path.relative_to(top).with_suffix("").as_posix() for path in paths]
+    names = [unicodedata.normalize("NFC", name) for name in names]  # as typed, not as macOS stores
     return [{"name": n, "source_model_file": str(p)} for n, p in zip(names, paths, strict=True)]
 
 

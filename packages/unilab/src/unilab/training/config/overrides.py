@@ -57,7 +57,12 @@ def parse_overrides(arguments: Sequence[str]) -> tuple[dict[str, str], list[Over
         if name in GROUPS:
             choices[name] = _unquoted(text)
             continue
-        value = _unquoted(text) if is_path(key) and text != "null" else _parse_value(name, text)
+        if text != "null" and (is_path(key) or key[-3::2] == ("variants", "name")):
+            value: Any = _unquoted(text)
+        elif key[-1] == "explicit_variant_names" and text.startswith("[") and "${" not in text:
+            value = parse_yaml(f"{key[-1]}: {text}", name)[key[-1]]  # 1_2 is no number here
+        else:
+            value = _parse_value(name, text)
         overrides.append(
             Override(key, map_paths(value, lambda k, t: absolute(k, t, Path.cwd()), key))
         )

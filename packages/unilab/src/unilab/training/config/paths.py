@@ -40,6 +40,11 @@ def absolute(key: Key, text: str, folder: Path) -> str:
         return str(robots[name])
     if not text.strip():
         raise ConfigError(f"{'.'.join(key)} is empty; give a path")
+    if set(text) & set("\a\b\t\n\v\f\r\0"):
+        raise ConfigError(
+            f"{'.'.join(key)} is {text!r}, as a backslash in double quotes starts an escape; "
+            "write the path with /"
+        )
     base = glob.escape(str(folder)) if key[-1] == "glob" else folder
     if "\\" in text and not (folder / text).exists():  # typed on Windows
         text = text.replace("\\", "/")

@@ -134,6 +134,17 @@ def _layer(file: TaskFile, algo: str) -> Tree:
                 f"{file.path}: a task file cannot set `{group}:` to a name; give {group}=NAME on "
                 "the command line, or build on a task with `defaults: [NAME]`"
             )
+    if "hydra" in content:  # Hydra would take it out of the config, and nothing would read it
+        raise ConfigError(
+            f"{file.path}: unknown key hydra; set training.run_dir for the run's folder, and give "
+            "Hydra's launcher settings to `unilab train --multirun`"
+        )
+    for key in content:
+        if "." in key:
+            raise ConfigError(
+                f"{file.path}: {key} is how the command line names a key; in a task file, nest it "
+                f"under `{key.partition('.')[0]}:`"
+            )
     tunings = content.pop("tuning", None) or {}
     if not isinstance(tunings, dict):
         raise ConfigError(f"{file.path}: `tuning` maps a learner's name to its settings")

@@ -16,12 +16,20 @@ MAX_DEPTH = 50
 
 # Text copied from a web page has no-break spaces where YAML needs plain ones.
 _PASTED_SPACES = re.compile(r"(?:^|(?<=[:,{\[])|(?<=\s-)|(?<=^-))[ \xa0]+", re.MULTILINE)
+_FENCED = re.compile(r"\A(\s*)```\w*(\s.*)^```\s*\Z", re.DOTALL | re.MULTILINE)
+_TEXT = "tag:yaml.org,2002:str"
+_NAME_KEYS = ("name", "explicit_variant_names")
+_HINTS = {
+    "'\\t'": "indent with spaces, not tabs",
+    "alias": "put a value that starts with * in quotes",
+    "double-quoted": "write a path with / or in single quotes",
+}
 
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         lines: dict[str, int] = {}
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in lines:
                     problem = (
@@ -29,10 +37,30 @@ class _Loader(yaml.SafeLoader):
                     )
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 lines[key.value] = key.start_mark.line + 1
-                key.tag = "tag:yaml.org,2002:str"  # a key such as `on` or `1` is a name
+                key.tag = _TEXT  # a key such as `on` or `1` is a name
+                if key.value in _NAME_KEYS:
+                    _keep_as_written(value)
         return super().construct_mapping(node, deep)
 
+    def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
+        """YAML 1.1 takes 010 for eight and 1:30 for ninety."""
+        if ":" in node.value:
+            return str(node.value)
+        if node.tag.endswith("float"):
+            return self.construct_yaml_float(node)
+        digits = node.value.replace("_", "")
+        return int(digits) if digits.lstrip("+-").isdecimal() else self.construct_yaml_int(node)
 
+
+def _keep_as_written(node: yaml.Node) -> None:
+    """A variant may be called 007, 1.10 or no."""
+    for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+        if isinstance(item, yaml.ScalarNode) and not item.tag.endswith("null"):
+            item.tag = _TEXT
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 # YAML 1.1 takes 1e-3 for text, and a date for a type that config has no use for.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
@@ -44,13 +72,13 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 def parse_yaml(text: str, origin: str) -> Any:
     try:
-        spaced = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), text)
+        spaced = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), _FENCED.sub(r"\1\2", text))
         return _plain(yaml.load(spaced, _Loader), MAX_DEPTH, [MAX_VALUES])
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = str(error.problem)
-        hint = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
-        raise ConfigError(f"{origin}{line}: {problem}{hint}") from error
+        said = f"{error.context} {error.problem}"
+        hint = "".join(f"; {hint}" for sign, hint in _HINTS.items() if sign in said)
+        raise ConfigError(f"{origin}{line}: {error.problem}{hint}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigError(f"{origin} is not YAML text: {str(error).splitlines()[0]}") from error
     except RecursionError as error:
