@@ -90,3 +90,9 @@ def test_a_broken_include_is_named(tmp_path, content, encoding, message):
     (path := tmp_path / "a.xml").write_text('<mujoco><include file="parts/outer.xml"/></mujoco>')
     with pytest.raises(SourceError, match=message):
         compile_scene(ScenePlan(1, (EntityPlan("robot", path),)))
+
+
+def test_a_lone_mesh_in_millimetres_is_told_where_to_set_its_scale(tmp_path):
+    (path := tmp_path / "w.obj").write_text(OBJ.replace("0.15", "150"))
+    with pytest.raises(SourceError, match=r"0\.001.*unilab tools import --scale"):
+        compile_scene(ScenePlan(1, (EntityPlan("block", path),)))

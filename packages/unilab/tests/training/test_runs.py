@@ -137,6 +137,18 @@ def test_resume_keeps_the_executor_unless_told_otherwise(cli, train):
         assert read(run / "summary.json")["eval"]["executor"] == executor
 
 
+def test_pitfall_19_an_executor_that_was_only_chosen_gives_way_to_another_model(cli, train, write):
+    cartpole = robot_files()["cartpole"].read_text()
+    write("in_water.xml", cartpole.replace("<default>", '<option density="1000"/><default>'))
+    run = train("run", "task=cartpole")
+    assert cli("resume", run, "training.max_env_steps=320", "training.threads=1")[0] == 0
+    assert read(run / "run_config.json")["config"]["sim"]["options"]["executor"] == "vector"
+    other = f"{ROBOT}.source=in_water.xml"
+    assert json.loads(cli("eval", run, other, "--json")[1])["executor"] == "exact"
+    code, _, errors = cli("eval", run, other, "sim.options.executor=vector")
+    assert code == 2 and "does not support" in errors
+
+
 def test_ctrl_c_saves_and_says_how_to_go_on(cli, write, quick):
     terms = """
         import signal

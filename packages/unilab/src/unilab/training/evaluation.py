@@ -16,7 +16,7 @@ from unilab.managers.score import ScoreTerm
 from unilab.managers.term import blaming
 from unilab.training.building import Policy, built_layout, load_policy, open_env, place
 from unilab.training.config.schema import Config
-from unilab.training.config.stored import evaluation_config, require_same
+from unilab.training.config.stored import require_same
 from unilab.training.progress import progress_bar
 from unilab.training.run_folder import RunFolder
 from unisim import Reading
@@ -35,8 +35,7 @@ _RESERVED = (
 
 
 def evaluate_run(run: RunFolder, arguments: Sequence[str] = ()) -> dict[str, Any]:
-    record = run.record()
-    cfg = evaluation_config(record["config"], record["generated"], arguments)
+    cfg = run.evaluation_config(arguments)
     with trained(run, cfg) as (env, policy, env_steps):
         return evaluate(cfg, env, policy) | {"env_steps": env_steps}
 

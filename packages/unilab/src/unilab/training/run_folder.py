@@ -9,7 +9,7 @@ import json
 import os
 import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import count
@@ -22,6 +22,7 @@ from unilab.training.building import BuiltEnv
 from unilab.training.checkpoints import load_checkpoint, load_latest, require_format
 from unilab.training.config.loading import allow_imports_from, as_tree
 from unilab.training.config.schema import DEVICE_KEYS, Config
+from unilab.training.config.stored import evaluation_config
 from unilab.training.config.tree import Tree, map_paths, merged
 from unilab.training.files import write_json
 from unilab.training.sources import CODE, with_copied_sources
@@ -29,6 +30,7 @@ from unisim import find_backend
 
 FORMAT = 1
 RECORD = "run_config.json"
+_CHOSEN = "chosen_by_backend"
 
 
 def require_free(path: Path | None) -> None:
@@ -108,6 +110,13 @@ class RunFolder:
             raise RunError(f"{path} is damaged ({error}); restore it from a copy") from error
         return record
 
+    def evaluation_config(self, arguments: Sequence[str]) -> Config:
+        """What the backend chose for the training, it chooses afresh: the model may be another."""
+        record = self.record()
+        for name in record.get(_CHOSEN, ()):
+            record["config"]["sim"]["options"].pop(name, None)
+        return evaluation_config(record["config"], record["generated"], arguments)
+
     def write_record(
         self, cfg: Config, built: BuiltEnv, audit: Tree, generated: Tree | None, commands: list[Any]
     ) -> None:
@@ -130,6 +139,7 @@ class RunFolder:
             "backend": info.name,
             "executor": info.executor,
             "executor_reason": info.executor_reason,
+            _CHOSEN: self._chosen_by_backend(cfg.sim.options, info.pinned_options),
             "threads": info.threads,
             **audit,
             "backend_transfer": built.transfer,
@@ -140,6 +150,12 @@ class RunFolder:
             "variant_assignment": catalog and assign_variants(catalog, envs_of_all_ranks).tolist(),
         }
         write_json(self.path / RECORD, record)
+
+    def _chosen_by_backend(self, asked: Tree, pinned: Mapping[str, Any]) -> list[str]:
+        """The pinned options that the user did not ask for, now or in an earlier command."""
+        earlier = self.record() if (self.path / RECORD).exists() else {}
+        kept = {n: earlier["config"]["sim"]["options"].get(n) for n in earlier.get(_CHOSEN, ())}
+        return [n for n, value in pinned.items() if asked.get(n) != value or kept.get(n) == value]
 
     def load_checkpoint(self) -> dict[str, Any]:
         return load_checkpoint(self.chosen) if self.chosen else load_latest(self.checkpoints)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from unilab.base.errors import ConfigError, RunError
 from unilab.training.building import first_envs
-from unilab.training.config.stored import evaluation_config
 from unilab.training.evaluation import trained
 from unilab.training.files import replacing
 from unilab.training.progress import progress_bar
@@ -41,8 +40,7 @@ def record_video(
     """`envs` left out is one env, or up to six with variants. `width` is the whole grid's."""
     if path.suffix.lower() not in _CODECS:
         raise ConfigError(f"cannot write {path}; a video's name ends in {', '.join(_CODECS)}")
-    record = run.record()
-    cfg = evaluation_config(record["config"], record["generated"], arguments)
+    cfg = run.evaluation_config(arguments)
     catalog = cfg.env.fixed_model_variants
     envs = envs or (min(6, len(catalog.names)) if catalog else 1)
     columns = ceil(sqrt(envs))

@@ -26,7 +26,15 @@ def prepare_entity(
     if is_mesh(source):
         varied = plan.variants if plan.is_varied(entity.name) else None
         mesh = varied.mesh if varied else MeshOptions()
-        spec = mesh_spec(source, mesh.scale, mesh.density)
+        try:
+            spec = mesh_spec(source, mesh.scale, mesh.density)
+        except SourceError as error:
+            if varied or "mesh.scale" not in str(error):
+                raise
+            raise SourceError(
+                f"{error}. Outside a catalog, give that scale to `unilab tools import --scale`, "
+                "and name the file that it writes"
+            ) from None
         if is_concave(spec):
             notes.append(
                 "the mesh is concave but collides as its convex hull; "
