@@ -19,6 +19,7 @@ import mujoco
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from physics import cpu_name
 
 import unilab
 from unisim import (
@@ -101,13 +102,18 @@ def go2_randomized(envs: int) -> Start:
         term: rows * rng.uniform(0.8, 1.2, (envs, *rows.shape[1:]))
         for term, rows in nominal.items()
     }
-    wrench = writes[ResetTerm.BODY_WRENCH]
-    wrench[:, 1] = rng.uniform(-5, 5, (envs, 6))
+    writes[ResetTerm.BODY_WRENCH][:, 1] = rng.uniform(-5, 5, (envs, 6))  # on the trunk
+    writes[ResetTerm.JOINT_FRICTION][:, 6:] += rng.uniform(0, 0.2, (envs, 12))
     return replace(start, writes=writes | start.writes)
 
 
+def tools_set_down(envs: int) -> Start:
+    """At a distance of exactly zero, so that rounding decides which corners touch at first."""
+    return task_start("tool_lift", envs)
+
+
 def tools_rest(envs: int) -> Start:
-    return after(task_start("tool_lift", envs), 200)
+    return after(tools_set_down(envs), 200)
 
 
 def _tools_thrown(envs: int, height: float) -> Start:
@@ -156,27 +162,26 @@ SCENES: dict[str, Callable[[int], Start]] = {
     "the same, every term randomized": go2_randomized,
     "tools at rest": tools_rest,
     "tools in free flight": tools_fly,
+    "tools set down, just touching": tools_set_down,
     "tools tumble onto the table": tools_tumble,
     "tools gripped and swung": tools_gripped,
     "a hand closes on its object": hand_holds,
 }
 
 
-def differences(start: Start, device: str, steps: int = HORIZON) -> Rows:
-    """For each env, the largest difference in `qpos` between the two backends."""
+def ends(start: Start, device: str) -> list[Rows]:
+    """`qpos` after `HORIZON` steps, on the exact executor and on MuJoCo Warp."""
     with (
         create_backend("mujoco", start.plan, EXACT) as exact,
         create_backend("mjwarp", start.plan, {}, device) as warp,
     ):
-        ends = [run(backend, start, steps)[Reading.QPOS] for backend in (exact, warp)]
-    gaps: Rows = np.abs(ends[0] - ends[1]).max(axis=1)
-    return gaps
+        return [run(backend, start, HORIZON)[Reading.QPOS] for backend in (exact, warp)]
 
 
 def agreement(envs: int, device: str) -> None:
     print(f"{f'qpos after {HORIZON} steps':34}{'median':>9}{'90 %':>9}{'worst':>9}  within 1e-4")
     for name, scene in SCENES.items():
-        gaps = differences(scene(envs), device)
+        gaps = np.abs(np.subtract(*ends(scene(envs), device))).max(axis=1)
         figures = "".join(f"{figure:9.0e}" for figure in np.quantile(gaps, (0.5, 0.9, 1)))
         print(f"{name:34}{figures}  {(gaps <= 1e-4).sum()} of {envs}")
 
@@ -232,12 +237,14 @@ def race(task: str, envs: int, device: str, steps: int) -> tuple[float, float, f
                 call()
                 wp.synchronize_device()
                 lap[index] = perf_counter() - began
-    bare_s, step_s, commit_s = seconds[1:].mean(axis=0)  # the first lap captures
+    bare_s, step_s, commit_s = np.median(seconds[1:], axis=0)  # the first lap captures
     return bare_s, step_s, commit_s
 
 
 def speed(envs: int, device: str, steps: int) -> None:
-    print(f"{'env steps/s':14}{'bare':>10}{'adapter':>10}{'ratio':>8}{'idle commit, of a step':>25}")
+    print(
+        f"{'env steps/s':14}{'bare':>10}{'adapter':>10}{'ratio':>8}{'idle commit, of a step':>25}"
+    )
     for task in ("go2_walk", "tool_lift", "hand_turn"):
         bare_s, step_s, commit_s = race(task, envs, device, steps)
         print(
@@ -253,6 +260,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=20, help="for the speed table")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
+    gpu = torch.cuda.get_device_name(arguments.device) if arguments.device != "cpu" else None
+    print(f"{arguments.envs} envs on {gpu or cpu_name()}")
     if arguments.table != "agreement":
         speed(arguments.envs, arguments.device, arguments.steps)
     if arguments.table != "speed":

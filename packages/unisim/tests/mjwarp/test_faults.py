@@ -32,7 +32,8 @@ def test_too_few_contacts_stop_the_run_with_a_value_that_is_enough(warp):
 
     with pytest.raises(OutOfRoomError) as stop:
         run(**TIGHT)
-    assert list(wanted := advice(stop.value)) == ["contacts_per_env"]
+    wanted = advice(stop.value)
+    assert list(wanted) == ["contacts_per_env"]
     assert_near(run(**TIGHT | wanted, overflow_interval=1), run(), 0, "with the advised room")
 
 
@@ -44,7 +45,8 @@ def test_too_few_constraints_stop_the_run_with_a_value_that_is_enough(warp):
 
     with pytest.raises(OutOfRoomError) as stop:
         run(constraints_per_env=4)
-    assert list(wanted := advice(stop.value)) == ["constraints_per_env"]
+    wanted = advice(stop.value)
+    assert list(wanted) == ["constraints_per_env"]
     assert_near(run(**wanted), run(), 1e-5, "with the advised room")
 
 
