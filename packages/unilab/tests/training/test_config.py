@@ -105,6 +105,7 @@ def test_a_missing_or_broken_model_file_is_named(refused, write, content, messag
         ("defaults: [{sim: mujoco}]", "`defaults` lists tasks to build on"),
         ("defaults: [cartpole]\nalgo: ppo", "give algo=NAME on the command line"),
         ("defaults: [cartpole]\nhydra: {run: {dir: out}}", "unknown key hydra; set training.run"),
+        ("defaults: [tool_lift]\nenv:\n  fixed_model_variants:\n    glob:", "glob is empty"),
         ("defaults: [cartpole]\nenv.num_envs: 3", "nest it under `env:`"),
         ("defaults: [cartpole]\nenv:\n  episode_length_s: 1:30", "episode_length_s is '1:30'"),
         ("env:\n  fixed_model_variants:\n    glob: *.xml", "starts with * in quotes"),

@@ -34,10 +34,8 @@ class Capsule:
 
     def gaps(self, points: Array) -> Array:
         """How far each point is from its surface."""
-        return (
-            np.asarray(_distances(self.start[None], self.end[None, None], points)[0, 0])
-            - self.radius
-        )
+        to_axis: Array = _distances(self.start[None], self.end[None, None], points)[0, 0]
+        return to_axis - self.radius
 
 
 def fill(

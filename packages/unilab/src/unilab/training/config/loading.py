@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from unilab.base.config_materialization import materialize
 from unilab.base.env_config import EnvCfg, enabled
 from unilab.base.errors import ConfigError
+from unilab.base.variants import CATALOG_FORMS
 from unilab.envs.term_lookup import find_env_terms, find_terms
 from unilab.training.config.builtin import CONF
 from unilab.training.config.catalog import with_listed_catalog
@@ -46,6 +47,7 @@ def load_config(arguments: Sequence[str] = ()) -> Config:
     ]
     cfg = checked(resolved(interpolate(apply_overrides(tree, escaped))), overrides, tree)
     _require_no_bare_terms(cfg, task, overrides)
+    _require_no_blank_catalog(task)
     _check_entity_names(cfg, tree)
     evaluation_tree(as_tree(cfg))  # a mistake there must not wait for the end of training
     return cfg
@@ -166,3 +168,16 @@ def _require_no_bare_terms(cfg: Config, task: TaskFile, overrides: Sequence[Over
                     f"that name ({closest(key[-1], siblings)}); to add it with its defaults, write "
                     f"`{key[-1]}: {{}}`"
                 )
+
+
+def _require_no_blank_catalog(task: TaskFile) -> None:
+    """With `glob:` left blank, the run would take the inherited catalog without a word."""
+    for file in task.lineage():
+        for key, catalog in walk(file.content):
+            if key[-1] == CATALOG and isinstance(catalog, dict):
+                forms = [form for form in CATALOG_FORMS if form in catalog]
+                if forms and all(catalog[form] in (None, []) for form in forms):
+                    raise ConfigError(
+                        f"{file.path}: {'.'.join(key)}.{forms[0]} is empty; fill it in, or remove "
+                        "it to keep the catalog of the task that this one builds on"
+                    )
