@@ -1,4 +1,4 @@
-"""The env and every learner on a device that is not the host: stand-ins, and a GPU if there is one."""
+"""The env and every learner on a device other than the host: stand-ins, and a GPU if any."""
 
 import json
 from functools import partial
@@ -89,6 +89,7 @@ def test_the_fake_device_catches_a_planted_mistake(term, cause, step_on_fake_dev
     assert isinstance(failure.value.__cause__, cause)
 
 
+@pytest.mark.filterwarnings("ignore:Accessing the data pointer of FakeTensor")  # in deepcopy
 @pytest.mark.parametrize("algo", ["ppo", "appo", "sac"])
 def test_a_learner_updates_on_a_fake_device(algo):
     with fake_device() as device:

@@ -36,9 +36,23 @@ class Generator(torch.Generator):
         return self.claimed
 
 
+def move_module(module, device):
+    """`Module.to` swaps parameters in place, which fake tensors do not allow."""
+    for part in module.modules():
+        for name, parameter in list(part.named_parameters(recurse=False)):
+            setattr(part, name, torch.nn.Parameter(parameter.detach().to(device)))
+        for name, buffer in list(part.named_buffers(recurse=False)):
+            setattr(part, name, buffer.to(device))
+    return module
+
+
 @contextmanager
 def fake_device():
-    with mock.patch("torch.Generator", Generator), FakeTensorMode(allow_non_fake_inputs=True):
+    with (
+        mock.patch("torch.Generator", Generator),
+        mock.patch("torch.nn.Module.to", move_module),
+        FakeTensorMode(allow_non_fake_inputs=True),
+    ):
         try:
             yield LAZY
         finally:

@@ -50,7 +50,7 @@ env:
     track_linear_velocity: {weight: 1.5, params: {std: 0.45}}
     track_closely: {func: track_linear_velocity, weight: 1, params: {std: 0.2}}
     track_angular_velocity: {weight: 0.75, params: {std: 0.39}}
-    feet_gait: {weight: 1.5, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
+    feet_gait: {weight: 2.5, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
     flat_orientation_l2: {weight: -2}

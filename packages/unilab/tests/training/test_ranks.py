@@ -1,0 +1,125 @@
+"""Two ranks, started by the real torchrun, and pitfall 22."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import processes
+import pytest
+import torch
+from processes import PATIENCE_S, UNILAB, free_port, started, wait_for_training
+from torch.utils._pytree import tree_leaves
+
+from unilab.training.checkpoints import load_latest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback")
+
+SPY = Path(processes.__file__).with_name("spy_on_rank.py")
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
+CARTPOLE = ["train", "task=cartpole", "training.run_dir=run"]
+TINY = [
+    *CARTPOLE,
+    "env.num_envs=8",
+    "algo.horizon=8",
+    "training.max_env_steps=1024",
+    "eval.episodes=2",
+    "eval.env.episode_length_s=0.1",
+]
+
+
+def train_on_two_ranks(*arguments, seconds=PATIENCE_S):
+    here = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    with started([*TORCHRUN, *here, SPY, *arguments], GLOO_SOCKET_IFNAME="lo") as process:
+        assert process.wait(seconds) == 0, process.errors()
+
+
+def assert_ranks_agree():
+    first, second = (torch.load(f"rank{rank}/learner.pt") for rank in range(2))
+    saved = load_latest(Path("rank0/run/checkpoints"))
+    for leaves in zip(*map(tree_leaves, (first, second, saved["learner"])), strict=True):
+        assert torch.equal(leaves[0], leaves[1]) and torch.equal(leaves[0], leaves[2])
+    assert [path.name for path in Path("rank1").iterdir()] == ["learner.pt"]
+    return saved
+
+
+def upright_share():
+    return json.loads(Path("rank0/run/summary.json").read_text())["eval"]["upright_share"]
+
+
+@pytest.mark.parametrize("algo", ["ppo", "appo", "sac"])
+def test_pitfall_22_ranks_differ_in_their_envs_and_agree_in_their_weights(algo):
+    train_on_two_ranks(*TINY, f"algo={algo}")
+    saved = assert_ranks_agree()
+    optimizer = saved["learner"]["actor_optimizer" if algo == "sac" else "optimizer"]
+    assert optimizer["steps"] > 0
+    assert saved["learner"]["actor"]["normalizer.count"] == saved["env_steps"] == 1024
+    first, second = saved["ranks"]
+    assert not torch.equal(first["rng"], second["rng"])
+    assert not torch.equal(first["env"]["rng"], second["env"]["rng"])
+    assert not torch.equal(first["env"]["physics"]["qpos"], second["env"]["physics"]["qpos"])
+
+
+def test_a_rank_that_dies_ends_the_other_even_without_torchrun_to_see_to_it(cli):
+    group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "GLOO_SOCKET_IFNAME": "lo"}
+    command = [*UNILAB, *TINY, "training.max_env_steps=1000000000"]
+    with (
+        started(command, RANK=0, WORLD_SIZE=2, **group) as first,
+        started(command, RANK=1, WORLD_SIZE=2, **group) as second,
+    ):
+        wait_for_training(first, "run")
+        second.kill()
+        assert first.wait(10) == 1
+    assert "rank 0 lost another rank" in first.errors() and "Traceback" not in first.errors()
+    assert cli("resume", "run", "training.max_env_steps=128")[0] == 0  # as one rank
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("algo", ["ppo", "appo", "sac"])
+def test_two_ranks_learn_cartpole(algo):
+    train_on_two_ranks(*CARTPOLE, f"algo={algo}", "env.num_envs=64", seconds=1200)
+    assert_ranks_agree()
+    assert upright_share() > 0.7
+
+
+@pytest.fixture
+def two_namespaces():
+    """Two new network namespaces, joined to each other and to nothing else."""
+    names = [f"unilab-{os.getpid()}-{side}" for side in range(2)]
+
+    def ip(words):
+        subprocess.run(["ip", *words.split()], check=True, capture_output=True)
+
+    if not shutil.which("ip"):
+        pytest.skip("needs the ip command")
+    with ExitStack() as stack:
+        try:
+            for name in names:
+                ip(f"netns add {name}")
+                stack.callback(ip, f"netns delete {name}")
+            ip(f"link add wire netns {names[0]} type veth peer name wire netns {names[1]}")
+        except subprocess.CalledProcessError as error:
+            pytest.skip(f"cannot make network namespaces: {error.stderr.decode()}")
+        for side, name in enumerate(names):
+            ip(f"-n {name} address add 192.0.2.{side + 1}/24 dev wire")
+            ip(f"-n {name} link set wire up")
+            ip(f"-n {name} link set lo up")
+        yield names
+
+
+@pytest.mark.slow
+def test_two_ranks_learn_cartpole_across_two_network_namespaces(two_namespaces):
+    with ExitStack() as stack:
+        nodes = []
+        for rank, name in enumerate(two_namespaces):
+            node = ["--nnodes=2", f"--node-rank={rank}", "--master-addr=192.0.2.1"]
+            command = ["ip", "netns", "exec", name, *TORCHRUN, *node, SPY, *CARTPOLE]
+            command += ["env.num_envs=128", "training.threads=1", "sim.options.threads=1"]
+            nodes.append(stack.enter_context(started(command, GLOO_SOCKET_IFNAME="wire")))
+        for node in nodes:
+            assert node.wait(1200) == 0, node.errors()
+    assert_ranks_agree()
+    assert upright_share() > 0.7

@@ -1,0 +1,46 @@
+"""`unilab train --multirun`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+
+def config_of(run):
+    return json.loads((run / "run_config.json").read_text())["config"]
+
+
+def test_each_job_is_a_whole_run_with_its_own_values(cli, quick):
+    swept = ["training.seed=range(2)", "algo.actor_hidden=[8],[8,4]"]
+    folder = Path("my sweep [é] 'a'")
+    fixed = ["task=cartpole", *quick, "algo.critic_hidden=[4,4]", f"training.run_dir={folder}"]
+    code, out, err = cli("train", "--multirun", *fixed, *swept)
+    assert code == 0, err
+    runs = [folder / str(job) for job in range(4)]
+    chosen = [
+        (config_of(r)["training"]["seed"], config_of(r)["algo"]["actor_hidden"]) for r in runs
+    ]
+    assert chosen == [(0, [8]), (0, [8, 4]), (1, [8]), (1, [8, 4])]
+    assert all((run / "summary.json").exists() for run in runs)
+    assert out.count("upright_share") == 4 and list(Path().iterdir()) == [folder]
+    assert cli("eval", runs[3])[0] == 0
+
+
+def test_tasks_and_learners_can_be_swept_too(cli, quick):
+    assert cli("train", "-m", "task=cartpole,go2_walk", *quick)[0] == 0
+    (folder,) = Path("runs").iterdir()
+    assert [config_of(folder / job)["task"] for job in "01"] == ["cartpole", "go2_walk"]
+
+
+@pytest.mark.parametrize(
+    ("swept", "message"),
+    [
+        ("algo.gamma=0.9,7", "algo.gamma"),
+        ("training.seed=range(100000000)", "split the sweep"),
+        ("algo.gamma=interval(0.9,1)", "list the values"),
+        ("training.run_dir=a,b", "one value"),
+    ],
+)
+def test_a_mistake_in_any_job_costs_no_training(swept, message, cli, quick):
+    code, _, err = cli("train", "-m", "task=cartpole", *quick, swept)
+    assert code == 2 and message in err and not list(Path().iterdir())
