@@ -79,6 +79,14 @@ inline Mask changes_regime(const Block& b) {
   return changes;
 }
 
+// Beside stiff contacts, rounding spoils up to a thousandth of a step. Another mends a long one.
+inline Mask is_long_step(const Block& b) {
+  constexpr float kLong = 0.25f;  // In the velocity that it adds to a joint.
+  Lane longest{};
+  for (int dof = 0; dof < b.nv; ++dof) longest = max(longest, abs(b.links[dof].step));
+  return longest * b.timestep[0] > kLong;
+}
+
 struct Derivatives {
   Lane slope, curvature;
 };
@@ -110,6 +118,7 @@ inline Derivatives constraint_derivatives(const Block& b, Lane length) {
 // How far to go along the step: Newton's method again, kept inside a bracket. It is 1 in the worlds
 // that are not `searching`.
 inline Lane search_line(const Block& b, Lane decrement, Mask searching) {
+  if (!any(searching)) return splat(1);
   constexpr int kMostTrials = 20;
   constexpr float kFlatEnough = 0.05f;  // Of the slope at the start.
   // At the start the whole cost has the slope -decrement and the curvature decrement. What the
@@ -157,9 +166,10 @@ inline void solve(Block& b) {
     const Lane decrement = find_step(b);
     // The second term is where float32 can no longer tell better from worse.
     if (!iteration) enough = b.tolerance[0] + 1e-12f * decrement;
-    const Mask unfinished = working & changes_regime(b) & (decrement > enough);
+    const Mask open = working & (decrement > enough), searching = open & changes_regime(b);
+    const Mask unfinished = searching | (open & is_long_step(b));
     if (!any(unfinished)) return advance(b, only(working, splat(1)));
-    const Lane length = only(working, search_line(b, decrement, unfinished));
+    const Lane length = only(working, search_line(b, decrement, searching));
     advance(b, length);
     rebalance(b, length);
     working = unfinished;
