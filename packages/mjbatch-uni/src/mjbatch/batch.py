@@ -90,7 +90,8 @@ class Batch:
         """An `MjData` field of every simulation. A derived field is filled by the next call.
 
         There is also "xvel", shape (num_sims, nbody, 6): the linear velocity of each body's origin
-        and then its angular velocity, in the world's axes.
+        and then its angular velocity, in the world's axes. It needs positions and velocities of
+        the same moment, so it means nothing after a call whose `stage` is mjSTAGE_POS.
         """
         require_field(name, DATA_FIELDS)
         return self._executor.bind(name)

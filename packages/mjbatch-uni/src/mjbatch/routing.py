@@ -106,7 +106,8 @@ class RoutedBatch:
         array = np.asarray(values)
         if len(self._groups) == 1:
             self._groups[0].writable(field)
-            return self._groups[0].write(field, ids, array)
+            self._groups[0].write(field, ids, array)
+            return
         count = self.num_envs if ids is None else len(ids)
         for group, sims, where in self._route(ids):
             target = group.writable(field)

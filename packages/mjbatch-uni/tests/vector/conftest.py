@@ -1,5 +1,6 @@
 """Seeded random models that use every supported feature, and their states under `mj_step`."""
 
+import functools
 import os
 
 import mujoco
@@ -168,8 +169,17 @@ class Worlds:
     def model(self, seed):
         return RandomModel(seed).model
 
+    @functools.cache  # noqa: B019 (there is one, for the whole session)
+    def sample(self, seed):
+        """A model and 101 of its states. Change neither."""
+        model = self.model(seed)
+        return model, self.states(model, 101)
+
     def states(self, model, count, seed=0):
-        """From 0.04 s to 0.8 s into a fall under random forces; exact in float32."""
+        """From 0.04 s to 0.8 s into a fall under random forces; exact in float32.
+
+        A world that MuJoCo itself cannot keep stable starts again.
+        """
         rng = np.random.default_rng(seed)
         batch = Batch(model, count, "exact", num_threads=1)
         batch.bind("qvel")[:] = rng.normal(size=(count, model.nv))
@@ -178,7 +188,7 @@ class Worlds:
         for start in range(10):
             batch.bind("ctrl")[:] = rng.uniform(-1, 1, (count, model.nu))
             batch.step(np.arange(count) % 10 >= start, nstep=20)
-            assert not batch.faults.any()
+            batch.reset((batch.faults != 0) | (np.abs(batch.bind("qvel")).max(axis=1) > 100))
         return {name: batch.bind(name).astype(np.float32) for name in STATE}
 
     def batch(self, model, states, executor="vector", num_threads=1, bind=()):
@@ -196,6 +206,17 @@ class Worlds:
         """For each world, the largest difference between two batches."""
         one, two = (batch.bind(field) for batch in batches)
         return np.abs(one - two).reshape(len(one), -1).max(axis=1)
+
+    def assert_close(self, errors):
+        """The accuracy that is promised of `qvel` after 4 steps."""
+        median, most = np.quantile(errors, [0.5, 0.99])
+        assert median <= 1e-4 and most <= 1e-3, (median, most)
+
+    def assert_follows(self, batches):
+        for batch in batches:
+            batch.step(nstep=4)
+            assert not batch.faults.any()
+        self.assert_close(self.errors(batches, "qvel"))
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ from itertools import product
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from mjbatch.vector.pairs import Pair, Shape, ordered
 from mjbatch.vector.support import Models, refuse, word
@@ -53,7 +54,7 @@ class SensorTables:
             if model.sensor_intprm[sensor].tolist() != _NET_FORCE or target[0] == _OBJ.mjOBJ_SITE:
                 refuse(f"{name} (only data='force' reduce='netforce' num='1', without a site)")
             index = len(self.force_signs)
-            self.force_signs += [self._sign(pair, target, reference) for pair in self._pairs]
+            self.force_signs += self._signs(target, reference)
         else:
             refuse(f"{name}, whose type is {kind}")
         is_real = model.sensor_datatype[sensor] == mujoco.mjtDataType.mjDATATYPE_REAL
@@ -70,28 +71,31 @@ class SensorTables:
 
     def _shapes(self, objtype: int, index: int) -> list[Shape]:
         types = self._models.values("geom_type")
-        geoms = [geom for geom in range(self._model.ngeom) if self._has(objtype, index, geom)]
-        return [
-            Shape(geom, type_) for geom in geoms for type_ in np.unique(types[:, geom]).tolist()
-        ]
+        geoms = np.flatnonzero(self._members(objtype, index)).tolist()
+        return [Shape(geom, kind) for geom in geoms for kind in np.unique(types[:, geom]).tolist()]
 
-    def _has(self, objtype: int, index: int, geom: int) -> bool:
-        """Whether the geom is, or belongs to, a geom, a body or a subtree. None has them all."""
+    def _members(self, objtype: int, index: int) -> NDArray[np.bool_]:
+        """Which geoms are, or belong to, a geom, a body or a subtree. None has them all."""
+        model = self._model
         if objtype == _OBJ.mjOBJ_UNKNOWN:
-            return True
+            return np.ones(model.ngeom, bool)
         if objtype == _OBJ.mjOBJ_GEOM:
-            return geom == index
-        body = int(self._model.geom_bodyid[geom])
-        while objtype == _OBJ.mjOBJ_XBODY and body > index:
-            body = int(self._model.body_parentid[body])
-        return body == index
+            return np.isin(np.arange(model.ngeom), index)
+        bodies = model.geom_bodyid
+        while objtype == _OBJ.mjOBJ_XBODY and (bodies > index).any():
+            bodies = np.where(bodies > index, model.body_parentid[bodies], bodies)
+        return np.isin(bodies, index)
 
-    def _sign(self, pair: Pair, source: tuple[int, int], target: tuple[int, int]) -> int:
-        """1 if the force on the pair's second shape is one of `source` on `target`, -1 if the force
-        on its first is, and 0 if neither."""
-        one, two = pair
-        along = self._has(*source, one.geom) and self._has(*target, two.geom)
-        against = self._has(*source, two.geom) and self._has(*target, one.geom)
-        if along and against:  # Then MuJoCo's own order decides.
-            return 1 if (one.type, one.geom) < (two.type, two.geom) else -1
-        return along - against
+    def _signs(self, source: tuple[int, int], target: tuple[int, int]) -> list[int]:
+        """For each pair, 1 if the force on its second shape is one of `source` on `target`, -1 if
+        the force on its first is, and 0 if neither."""
+        sources, targets = self._members(*source).tolist(), self._members(*target).tolist()
+        signs = []
+        for one, two in self._pairs:
+            along = sources[one.geom] and targets[two.geom]
+            against = sources[two.geom] and targets[one.geom]
+            if along and against:  # Then MuJoCo's own order decides.
+                signs.append(1 if (one.type, one.geom) < (two.type, two.geom) else -1)
+            else:
+                signs.append(along - against)
+        return signs

@@ -3,6 +3,7 @@
 Geom pairs and sensors are refused where their tables are made.
 """
 
+import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -108,6 +109,7 @@ def refuse(what: str) -> NoReturn:
     raise UnsupportedError(f"the vector executor does not support {what}")
 
 
+@functools.cache
 def word(enum: Any, value: int) -> str:
     """MJCF's word for a value of one of MuJoCo's enums."""
     return str(enum(value).name).partition("_")[2].lower()
