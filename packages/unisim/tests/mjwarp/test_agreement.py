@@ -17,13 +17,13 @@ MESHES = "".join(
 SMALL, LARGE = '<geom type="mesh" mesh="small"/>', '<geom type="mesh" mesh="large" pos="0.2 0 0"/>'
 
 
-def varied(harness, *contents, body="", chosen=None):
+def varied(harness, *contents, body="", option="", chosen=None):
     """The harness's scene, with a variant of the ball for each of `contents`."""
     bodies = body or [""] * len(contents)
     sources = tuple(
         harness.write(
-            f'<mujoco><asset>{MESHES}</asset><worldbody><body name="tool" pos="0 0 1" {attributes}>'
-            f"<freejoint/>{content}</body></worldbody></mujoco>"
+            f"<mujoco><option {option}/><asset>{MESHES}</asset><worldbody>"
+            f'<body pos="0 0 1" {attributes}><freejoint/>{content}</body></worldbody></mujoco>'
         )
         for content, attributes in zip(contents, bodies, strict=True)
     )
@@ -100,15 +100,16 @@ def test_variants_are_parted_only_by_what_warp_cannot_vary(other, groups, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("body", "geom"),
+    ("body", "geom", "option"),
     [
-        ('gravcomp="0.5"', ""),
-        pytest.param("", 'adhesion="200"', marks=pytest.mark.slow),
-        pytest.param("", 'surfacevel="3 0 0 0 0 0"', marks=pytest.mark.slow),
+        ('gravcomp="0.5"', "", ""),
+        pytest.param("", 'surfacevel="3 0 0 0 0 0"', "", marks=pytest.mark.slow),
+        pytest.param("", 'fluidshape="ellipsoid"', 'density="300"', marks=pytest.mark.slow),
     ],
 )
-def test_a_force_that_the_first_variant_lacks_still_acts(body, geom, on_both, warp):
-    plan = varied(warp(), '<geom size="0.1"/>', f'<geom size="0.1" {geom}/>', body=("", body))
+def test_a_force_that_the_first_variant_lacks_still_acts(body, geom, option, on_both, warp):
+    balls = '<geom size="0.1"/>', f'<geom size="0.1" {geom}/>'
+    plan = varied(warp(), *balls, body=("", body), option=option)
     exact, actual = on_both(plan, throw)
     assert np.abs(exact[0] - exact[1]).max() > 1e-3
     assert_near(actual[:, :9], exact[:, :9], 1e-4, "position")

@@ -28,11 +28,10 @@ _PER_WORLD = {name for name, shape in _SHAPES.items() if shape[:1] == ("*",)}
 _UNUSED = ("key_", "bvh_", "body_contype", "body_conaffinity")  # Warp steps without them
 _SHARED = {name for name in _SHAPES.keys() - _PER_WORLD if not name.startswith(_UNUSED)}
 _SWITCHES = (
-    *("body_gravcomp", "geom_adhesion", "pair_adhesion", "geom_surfacevel", "geom_fluid"),
     *("tendon_stiffness", "tendon_stiffnesspoly", "tendon_damping", "tendon_dampingpoly"),
-    *("tendon_frictionloss", "actuator_damping", "actuator_dampingpoly"),
+    *("tendon_frictionloss", "actuator_damping", "actuator_dampingpoly", "geom_fluid"),
 )
-"""Each world has its own, but Warp leaves a force out for all if it is zero in the host's model."""
+"""Each world has its own, but Warp chooses code and room for all by where the host's are zero."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,5 @@ def _group(pool: mjbatch.Pool, members: NDArray[np.intp], assignment: NDArray[np
             getattr(model, name)[: rows.shape[1]] = rows[members[0]]
         if name in _PER_WORLD and (rows[members] != rows[members[0]]).any():
             per_world[name] = rows[member_of_world]
-    model.flg_adhesion = bool(model.geom_adhesion.any() or model.pair_adhesion.any())
-    model.flg_surfacevel = bool(model.geom_surfacevel.any())
     ids = {kind: table[member_of_world] for kind, table in pool.ids.items()}
     return Group(envs, model, per_world, ids)
