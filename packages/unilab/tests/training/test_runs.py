@@ -147,6 +147,8 @@ def test_pitfall_19_an_executor_that_was_only_chosen_gives_way_to_another_model(
     assert json.loads(cli("eval", run, other, "--json")[1])["executor"] == "exact"
     code, _, errors = cli("eval", run, other, "sim.options.executor=vector")
     assert code == 2 and "does not support" in errors
+    assert cli("resume", run, "training.max_env_steps=384", f"eval.{other}")[0] == 0
+    assert read(run / "summary.json")["eval"]["executor"] == "exact"
 
 
 def test_ctrl_c_saves_and_says_how_to_go_on(cli, write, quick):
@@ -173,6 +175,8 @@ def test_with_the_budget_spent_resume_only_evaluates(cli, train):
     code, output, errors = cli("resume", run)
     assert code == 0 and "budget is spent" in errors and "upright_share" in output
     assert outcome(run) == before and contents(run / "checkpoints") == saved
+    code, _, errors = cli("resume", run, "env.rewards.upright.weight=3")
+    assert code == 2 and "unilab eval" in errors and outcome(run) == before
 
     assert cli("resume", run, "training.max_env_steps=384", "training.keep_checkpoints=1")[0] == 0
     assert read(run / "summary.json")["env_steps"] == 384 and len(checkpoints(run)) == 1

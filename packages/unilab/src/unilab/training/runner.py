@@ -90,12 +90,18 @@ def resume(run: RunFolder, arguments: Sequence[str], started: float) -> Outcome 
         )
         for_evaluation = []
         if counters.env_steps >= cfg.training.max_env_steps:
+            if (cfg.env, cfg.eval.env) != (stored.env, stored.eval.env):
+                raise RunError(
+                    "the step budget is spent, so nothing would be trained in the changed env; "
+                    "raise training.max_env_steps, or score the policy there with `unilab eval`"
+                )
             _log.info("The step budget is spent; raise training.max_env_steps to train on.")
             for_evaluation = [
                 a for a in arguments if not a.lstrip("+~").startswith(("algo", "training"))
             ]
         else:
-            resumption = Resumption(checkpoint, record["layout"], cfg.env == stored.env)
+            same_task, chosen = cfg.env == stored.env, record["chosen_by_backend"]
+            resumption = Resumption(checkpoint, record["layout"], same_task, chosen)
             with open_trainer(cfg, placement, ranks, resumption) as trainer:
                 if cfg.algo.learning_rate != stored.algo.learning_rate:
                     trainer.learner.optimizers[0].rate.fill_(cfg.algo.learning_rate)

@@ -1,7 +1,7 @@
 """Puts a learner together with its env, here or in a collector, and keeps their state."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -35,11 +35,15 @@ _log = logging.getLogger("unilab")
 
 @dataclass(frozen=True)
 class Resumption:
-    """A checkpoint, the layout of the env that it came from, and whether the task is the same."""
+    """A checkpoint, the layout of the env that it came from, and whether the task is the same.
+
+    `chosen` names the options that the backend chose, which bind the training but no evaluation.
+    """
 
     checkpoint: Mapping[str, Any]
     layout: Tree
     same_task: bool
+    chosen: Sequence[str]
 
     def of_rank(self, ranks: Ranks) -> Mapping[str, Any]:
         """A rank that the checkpoint does not know starts from the first one's state."""
@@ -73,11 +77,11 @@ def open_trainer(
         stack.enter_context(torch_threads(threads.learner))
         if isinstance(cfg.algo, PpoCfg):
             envs = env = stack.enter_context(make_env())
-            built, evaluated = BuiltEnv.of(env), _try_the_evaluation(cfg, placement)
+            built, evaluated = BuiltEnv.of(env), _try_the_evaluation(cfg, placement, resumption)
             learner = Ppo(cfg.algo, env, seed, placement.learner, ranks)
         else:
             envs = collector = stack.enter_context(Collector(make_env, BuiltEnv.of))
-            evaluated = _try_the_evaluation(cfg, placement)  # while the collector starts
+            evaluated = _try_the_evaluation(cfg, placement, resumption)  # while it starts
             shape, built = collector.ready()
             serve = partial(ActionServer, collector, shape)
             if isinstance(cfg.algo, AppoCfg):
@@ -136,9 +140,12 @@ def _require_trainable(cfg: Config) -> None:
         raise ConfigError("the task has no rewards to learn from; add a term under env.rewards")
 
 
-def _try_the_evaluation(cfg: Config, placement: Placement) -> Tree:
+def _try_the_evaluation(cfg: Config, placement: Placement, resumption: Resumption | None) -> Tree:
     """Build one env of the evaluation with its scores, and return what a policy meets there."""
-    evaluation = evaluation_config(as_tree(cfg), None)
+    tree = as_tree(cfg)
+    for name in resumption.chosen if resumption else ():
+        tree["sim"]["options"].pop(name, None)
+    evaluation = evaluation_config(tree, None)
     with open_env(first_envs(evaluation, 1), placement) as trial:
         build_scores(evaluation, trial)
         return built_layout(trial, "actor")

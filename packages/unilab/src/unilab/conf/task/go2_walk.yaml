@@ -48,8 +48,8 @@ env:
   min_reward: 0 # so that falling never pays
   rewards:
     track_linear_velocity: {weight: 1.5, params: {std: 0.45}}
-    track_closely: {func: track_linear_velocity, weight: 1, params: {std: 0.2}}
-    track_angular_velocity: {weight: 0.75, params: {std: 0.39}}
+    track_closely: {func: track_linear_velocity, weight: 1.5, params: {std: 0.2}}
+    track_angular_velocity: {weight: 1.25, params: {std: 0.35}}
     feet_gait: {weight: 2.5, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
@@ -97,7 +97,7 @@ tuning:
   ppo:
     algo: &on_policy
       actor_hidden: [64, 64]
-      critic_hidden: [128, 64]
+      critic_hidden: [64, 64]
       initial_std: 0.5
       horizon: 12
       epochs: 3
@@ -108,8 +108,15 @@ tuning:
     algo: *on_policy
     max_env_steps: 2950000
   sac:
-    algo: {action_limit: 2.5, gamma: 0.96}
-    num_envs: 256
+    algo:
+      action_limit: 2
+      gamma: 0.95
+      updates_per_step: 3
+      actor_every: 2
+      replay_steps: 2048
+      target_entropy: -1
+      cooldown: 0.5
+    num_envs: 128
     max_env_steps: 990000
 
 camera: {follow: robot, target: [0, 0, 0.25], distance: 1.5, elevation_deg: -15}
