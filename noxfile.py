@@ -4,11 +4,16 @@ They use the environment that nox itself runs in, which `tools/run` keeps fresh.
 """
 
 import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 
 import nox
 
 nox.options.default_venv_backend = "none"
+
+MJBATCH = Path("packages/mjbatch-uni")
+COMPILE_CORE = ("python", str(MJBATCH / "hatch_build.py"))
 
 
 @nox.session
@@ -35,6 +40,38 @@ def contracts(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """All other tests but the slow ones."""
     session.run("pytest", "-m", "not contract and not slow", *session.posargs)
+
+
+@nox.session
+def cpp(session: nox.Session) -> None:
+    """The C++ core's format, and every build of it with warnings as errors."""
+    session.run("clang-format", "--dry-run", "--Werror", *sorted(MJBATCH.glob("core/*")), log=False)
+    with tempfile.TemporaryDirectory() as folder:
+        warnings = "-Wall -Wextra -Wshadow -Wdouble-promotion -Werror"
+        session.run(*COMPILE_CORE, "--folder", folder, f"--flags={warnings}")
+
+
+@nox.session
+def sanitize(session: nox.Session) -> None:
+    """The vector executor's tests, under GCC's address and undefined-behaviour sanitizers."""
+    best = "from mjbatch.vector.library import load_core; print(load_core().build)"
+    build = subprocess.check_output(["python", "-c", best], text=True).strip()
+    # Python is not linked with these, and the sanitizer must be loaded before anything else.
+    runtimes = [
+        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    flags = "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+    with tempfile.TemporaryDirectory() as folder:
+        options = ("--builds", build, "--folder", folder, f"--flags={flags}")
+        session.run(*COMPILE_CORE, *options, env={"CXX": "g++"})
+        environment = {
+            "MJBATCH_VECTOR_BUILD": f"{folder}/core-{build}.so",
+            "LD_PRELOAD": " ".join(runtimes),
+            "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little when it exits
+        }
+        tests = str(MJBATCH / "tests/vector")
+        session.run("pytest", "--capture=sys", tests, *session.posargs, env=environment)
 
 
 @nox.session

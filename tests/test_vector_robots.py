@@ -54,7 +54,7 @@ def recording(robot, doing):
     if doing in ("falling", "lying"):
         qvel[:, :6] = rng.normal(0, 1, (WORLDS, 6)) * [1, 1, 0, 2, 2, 2]
         qpos[:, 2] += 0.25
-        qpos[:, 3:7] = [1, 0, 0, 0] + rng.normal(0, 0.5, (WORLDS, 4))
+        qpos[:, 3:7] = rng.normal([1, 0, 0, 0], 0.5, (WORLDS, 4))
         batch.step(nstep=200 if doing == "lying" else 1)
     states, after = [], []
     for call in range(CALLS):

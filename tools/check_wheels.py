@@ -26,6 +26,7 @@ def main(dist: Path) -> None:
                 if is_ours and not (site / path.relative_to(source)).is_file():
                     sys.exit(f"{path} is in no wheel")
         short = ["env.num_envs=16", "training.max_env_steps=500", "eval.episodes=2"]
+        short.append("sim.options.executor=vector")  # which needs the core that the sdist built
         environment = {**os.environ, "PYTHONPATH": str(site)}
         command = [sys.executable, "-m", "unilab", "train", *short]
         subprocess.run(command, cwd=empty, env=environment, check=True)

@@ -3,7 +3,9 @@
 `tools/run` calls this with a stamp of the project files, which is stored once the install is whole.
 """
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 import venv
@@ -34,6 +36,16 @@ def pip_calls() -> list[list[str]]:
     return [[line for line in wanted if re.split(r"[^\w-]", line)[0] not in names], members]
 
 
+def check_core(python: Path) -> None:
+    """pip hides why a build went without the C++ core, so say it here."""
+    package = ROOT / "packages" / "mjbatch-uni"
+    if not shutil.which((os.environ.get("CXX") or "c++").split()[0]):
+        print("There is no C++ compiler, so physics will be slower. Install g++ or clang++.")
+    elif not (package / "src/mjbatch/vector/core-baseline.so").exists():
+        subprocess.run([python, package / "hatch_build.py"], check=False)
+        print("The C++ core did not compile, as shown above, so physics will be slower.")
+
+
 def main(stamp: str) -> None:
     stamp_file, python = VENV / "stamp", VENV / "bin" / "python"
     with Path(__file__).open() as lock:
@@ -49,6 +61,7 @@ def main(stamp: str) -> None:
             install = [str(python), "-m", "pip", "install", "--quiet", *arguments]
             if subprocess.run(install, cwd=ROOT, check=False).returncode:
                 sys.exit("The install failed, as pip says above. Run the command again to retry.")
+        check_core(python)
         stamp_file.write_text(stamp)
 
 

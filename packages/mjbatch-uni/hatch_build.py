@@ -1,9 +1,10 @@
 """Compiles the vector executor's core, once for each instruction set, when the package is built.
 
 Without a working C++ compiler (`CXX`, or else `c++`) the package is built without the core.
-`python hatch_build.py` compiles it in place, as an editable install does.
+`python hatch_build.py` compiles it in place, as an editable install does; see its `--help`.
 """
 
+import argparse
 import os
 import platform
 import shlex
@@ -76,8 +77,17 @@ class CoreHook(BuildHookInterface):  # type: ignore[type-arg]
         shutil.rmtree(self._scratch)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Compile the vector executor's core.")
+    parser.add_argument("--builds", nargs="+", choices=BUILDS, default=list(BUILDS))
+    parser.add_argument("--folder", type=Path, default=IN_PLACE)
+    parser.add_argument("--flags", type=shlex.split, default=[], help="such as --flags='-O1 -g'")
+    args = parser.parse_args()
     try:
-        compile_core(IN_PLACE, sys.argv[1:] or tuple(BUILDS))
+        compile_core(args.folder, args.builds, args.flags)
     except CompileError as problem:
         sys.exit(str(problem))
+
+
+if __name__ == "__main__":
+    main()

@@ -19,6 +19,7 @@ from time import perf_counter
 import mujoco
 import mujoco.batch
 import numpy as np
+from numpy.typing import NDArray
 
 from mjbatch import Batch
 from mjbatch.vector.library import BUILD_VARIABLE, runnable_builds
@@ -86,6 +87,21 @@ MODELS: dict[str, Callable[[], mujoco.MjModel]] = {
 }
 
 
+def noise_of(name: str, model: mujoco.MjModel) -> list[float]:
+    """In radians, for each actuator. To touch itself, G1 swings its arms widely."""
+    arms = [re.search("shoulder|elbow", model.actuator(i).name) for i in range(model.nu)]
+    return [1.5 if arm and name == "g1_self_collision" else 0.15 for arm in arms]
+
+
+def contacts_of(model: mujoco.MjModel, positions: NDArray[np.floating]) -> str:
+    data, counts = mujoco.MjData(model), []
+    for data.qpos in positions:
+        mujoco.mj_fwdPosition(model, data)
+        counts.append((data.ncon, (data.contact.geom != 0).all(axis=1).any()))
+    contacts, share = np.mean(counts, axis=0)
+    return f"{contacts:.1f} contacts a world; {share:.0%} of the worlds touch themselves"
+
+
 def vector_batch(model: mujoco.MjModel, envs: int, build: str, threads: int) -> Batch:
     os.environ[BUILD_VARIABLE] = build
     return Batch(model, envs, "vector", threads)
@@ -95,7 +111,7 @@ def measure(name: str, envs: int, builds: list[str], threads: list[int], calls: 
     model, rng = MODELS[name](), np.random.default_rng(0)
     start = model.key_qpos[0]
     pose = start[model.jnt_qposadr[model.actuator_trnid[:, 0]]]
-    height = 1 if name == "hopper" else 2
+    height, noise = 1 if name == "hopper" else 2, noise_of(name, model)
     leader = vector_batch(model, envs, builds[0], max(threads))
     leader.reset(keyframe=0)
     batches = {("mujoco", n): mujoco.batch.Batch(model, envs, n) for n in threads}
@@ -106,7 +122,7 @@ def measure(name: str, envs: int, builds: list[str], threads: list[int], calls: 
     for call in range(WARM_UP_CALLS + calls):
         fallen = leader.bind("qpos")[:, height] < 0.45 * start[height]
         leader.reset(fallen | (rng.random(envs) < 0.01), keyframe=0)
-        leader.bind("ctrl")[:] = pose + rng.normal(0, 0.15, (envs, model.nu))
+        leader.bind("ctrl")[:] = pose + rng.normal(0, noise, (envs, model.nu))
         if call >= WARM_UP_CALLS:
             for key, batch in batches.items():
                 for field in STATE:
@@ -125,7 +141,8 @@ def measure(name: str, envs: int, builds: list[str], threads: list[int], calls: 
         line = f"{name:<19}{build:<10}{n:>7}{cost:>11.3f}{ratios[0]:>10.1f}{ratios[1]:>10.2f}"
         if build in errors and n == threads[0]:
             line += "".join(f"{e:>9.0e}" for e in np.quantile(errors[build], [0.5, 0.99, 1]))
-        print(line, flush=True)
+        print(line)
+    print(f"{'':<19}{contacts_of(model, leader.bind('qpos'))}", flush=True)
 
 
 def cpu_name() -> str:

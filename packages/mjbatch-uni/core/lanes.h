@@ -10,7 +10,13 @@
 #include <limits>
 
 #if defined(__SSE2__)
+#pragma GCC diagnostic push
+#if !defined(__clang__)  // GCC 12 warns of the undefined vectors in its own header.
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 #endif
 
 #if defined(__AVX512F__)

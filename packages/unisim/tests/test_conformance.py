@@ -6,7 +6,7 @@ import pytest
 import unisim
 from unisim import Reading, ResetPayload, ResetTerm
 from unisim._mujoco.backend import MujocoBackend
-from unisim.conformance import CHECKS, Harness, randomization, stepping
+from unisim.conformance import CHECKS, Harness, randomization, stepping, variants
 
 pytestmark = pytest.mark.contract
 
@@ -17,6 +17,28 @@ def test_conformance(backend, check, tmp_path, request):
     if "playback" in check.__name__:
         request.getfixturevalue("opengl")
     check(Harness(backend, tmp_path))
+
+
+@pytest.mark.parametrize(
+    "check",
+    [check for check in CHECKS if "playback" not in check.__name__],  # which uses no executor
+    ids=lambda check: check.__name__,
+)
+@pytest.mark.parametrize("executor", ["exact", "vector"])
+def test_conformance_of_each_executor(executor, check, tmp_path, monkeypatch):
+    """The suite's meshes and box would send `auto` to `exact`, so here they are capsules."""
+    for name, geoms in list(variants._SHAPES.items()):
+        geoms = geoms.replace('type="mesh" mesh="shape"', 'type="capsule" size="0.06 0.03"')
+        monkeypatch.setitem(variants._SHAPES, name, geoms.replace('"box"', '"sphere"'))
+    check(Harness("mujoco", tmp_path, {"executor": executor}))
+
+
+def test_without_its_core_the_mujoco_backend_runs_on_exact_and_says_so(monkeypatch, tmp_path):
+    monkeypatch.setattr("mjbatch.vector.library._FOLDER", tmp_path)
+    with Harness("mujoco", tmp_path).world() as world:
+        world.step()
+        assert world.backend.info.executor == "exact"
+        assert any("without a C++ compiler" in note for note in world.backend.info.notes)
 
 
 def does_nothing(patch):

@@ -78,8 +78,8 @@ def load_core() -> Core:
         return _load(Path(forced))
     if not (builds := runnable_builds()):
         raise UnsupportedError(
-            "mjbatch-uni was installed without a C++ compiler, so it has no vector executor "
-            "(install g++ or clang++, then reinstall it)"
+            "mjbatch-uni was installed without a C++ compiler, so it has only the slower exact "
+            "executor (install g++ or clang++, then reinstall it)"
         )
     if forced and forced not in builds:
         raise ValueError(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mjbatch
+from mjbatch.vector.library import runnable_builds
 from unisim._mujoco.options import parse_options
 from unisim._mujoco.writer import TermWriter
 from unisim._scene.compiled import compile_scene
@@ -44,6 +45,8 @@ class MujocoBackend(SimBackend):
         self._substeps = plan.substeps
         self._writer = TermWriter(scene, batch)
         self._diverged = np.zeros(plan.num_envs, bool)
+        # That a model needs `exact` is only recorded. A missing core is a fault of the install.
+        lacks_core = chosen.executor == "auto" and not runnable_builds()
         self.layout = scene.layout
         self.capabilities = capabilities
         self.info = BackendInfo(
@@ -53,7 +56,7 @@ class MujocoBackend(SimBackend):
             pinned_options={"executor": batch.executor},
             threads=batch.num_threads,
             versions={name: version(name) for name in ("unisim", "mjbatch-uni", "mujoco")},
-            notes=scene.notes,
+            notes=(*scene.notes, batch.executor_reason) if lacks_core else scene.notes,
         )
         self.watch(())
 
