@@ -23,7 +23,7 @@ from unilab.rl.optimizer import Adam
 from unilab.rl.runtime.process import Collector
 from unilab.rl.runtime.server import ActionServer
 
-HORIZON, LAG, ROLLOUTS, ROUNDS = 12, 2, 10, 5
+HORIZON, LAG, ROLLOUTS, ROUNDS = 12, 1, 10, 5
 
 
 def timed_env(overrides: list[str]) -> ManagerBasedRlEnv:

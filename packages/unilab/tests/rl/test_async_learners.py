@@ -1,5 +1,6 @@
 """The maths of APPO and SAC, against values worked by hand or by another route."""
 
+from dataclasses import replace
 from functools import partial
 from math import log
 
@@ -41,7 +42,7 @@ def test_vtrace_worked_by_hand():
     assert advantages[:, 0].tolist() == [0.375, 0.5]
 
 
-def test_appo_weighs_a_step_by_its_probability_ratio_clipped_at_one():
+def test_appo_gives_each_step_its_probability_ratio():
     actor, layout = GaussianActor((1, 1), "elu", seeded(), std=1.0), RowLayout(1, 1, 1)
     steps = layout.split(torch.zeros(1, 64, layout.width))
     with torch.no_grad():
@@ -50,9 +51,22 @@ def test_appo_weighs_a_step_by_its_probability_ratio_clipped_at_one():
         steps.log_probs.copy_(log_probs)
         assert torch.allclose(as_rollout(steps, actor).ratios, torch.ones(1, 64))
         actor.layers[-1].bias.fill_(1)  # N(a; 1, 1) / N(a; 0, 1) = exp(a - 1/2)
-    expected = (actions[..., 0] - 0.5).exp().clamp(max=1)
+    expected = (actions[..., 0] - 0.5).exp().clamp(max=5)
     assert torch.allclose(as_rollout(steps, actor).ratios, expected, atol=1e-6)
-    assert 0 < (expected == 1).sum() < 64
+    assert 0 < (expected == 5).sum() < 64
+
+
+def test_appos_returns_clip_the_ratio_at_one_and_its_gradient_does_not():
+    learner, layout = learner_of(Appo, AppoCfg(**SMALL)), RowLayout(2, 3, 2)
+    learner.critic.layers[-1].weight.data.zero_()
+    steps = layout.split(torch.zeros(1, 2, layout.width))
+    steps.rewards.copy_(torch.tensor([6.0, 1.0]))
+    steps.valid.fill_(1)
+    rollout = replace(as_rollout(steps, learner.actor), ratios=torch.tensor([[0.5, 2.0]]))
+    *_, advantages, targets, _ = learner._prepare(rollout)
+    assert targets.tolist() == [0.5 * 6, 1 * 1]
+    # The weighted mean reward is 5 / 2.5 = 2. That leaves 0.5 * (6 - 2) and 2 * (1 - 2), scaled.
+    assert advantages.tolist() == pytest.approx([1, -1])
 
 
 @pytest.mark.parametrize(

@@ -26,13 +26,15 @@ LIFTS_EVERY_FAMILY = LIFTS | {"families.*.success_rate": (0.9, 1)}
 TURNS = {"success_rate": (0.9, 1)}
 
 AS_TRAINED = ""
+ON_EXACT = "sim.options.executor=exact"
 UNSEEN = "env.fixed_model_variants.generate={count:60,seed:1}"
 VENDORS_GO2 = "env.scene.entities.robot.source=ROBOTS/go2/go2.xml"
 
 # The overrides of a training, and for the overrides of each evaluation, its scores.
 TRAININGS = {
-    "task=cartpole": {AS_TRAINED: BALANCES},
-    **{f"task=go2_walk training.seed={seed}": {AS_TRAINED: WALKS} for seed in range(3)},
+    **{f"task=cartpole algo={algo}": {AS_TRAINED: BALANCES} for algo in ("ppo", "appo", "sac")},
+    **{f"training.seed={seed}": {AS_TRAINED: WALKS, ON_EXACT: WALKS} for seed in range(3)},
+    **{f"task=go2_walk algo={algo}": {AS_TRAINED: WALKS} for algo in ("appo", "sac")},
     f"task=go2_walk {VENDORS_GO2}": {AS_TRAINED: WALKS},
     "task=tool_lift": {AS_TRAINED: LIFTS_EVERY_FAMILY, UNSEEN: LIFTS_EVERY_FAMILY},
     "task=hand_turn": {UNSEEN: TURNS},

@@ -46,6 +46,18 @@ training: {max_env_steps: 800000}
 
 tuning:
   ppo:
-    algo: {actor_hidden: [64, 64], critic_hidden: [64, 64], horizon: 32, gamma: 0.98}
+    algo: &on_policy {actor_hidden: [64, 64], critic_hidden: [64, 64], horizon: 32, gamma: 0.98}
+  appo:
+    algo: {<<: *on_policy, target_kl: 0.01}
+  sac:
+    algo:
+      actor_hidden: [64, 64]
+      critic_hidden: [64, 64]
+      gamma: 0.98
+      batch_size: 256
+      actor_every: 2
+      target_entropy: -0.8
+    num_envs: 64
+    max_env_steps: 150000
 
 camera: {target: [0, 0, 1], distance: 4, azimuth_deg: 90, elevation_deg: -5}

@@ -76,6 +76,8 @@ training: {max_env_steps: 3000000}
 
 tuning:
   ppo:
-    algo: {initial_std: 0.7, gamma: 0.95, target_kl: 0.03, entropy_weight: 0.001}
+    algo: &on_policy {initial_std: 0.7, gamma: 0.95, target_kl: 0.03, entropy_weight: 0.001}
+  appo:
+    algo: *on_policy
 
 camera: {target: [0, 0, 0.03], distance: 0.36, azimuth_deg: 120, elevation_deg: -40}

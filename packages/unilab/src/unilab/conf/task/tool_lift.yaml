@@ -86,6 +86,8 @@ training: {max_env_steps: 1500000}
 
 tuning:
   ppo:
-    algo: {horizon: 12, epochs: 5, gamma: 0.95, lam: 0.85, entropy_weight: 0.002}
+    algo: &on_policy {horizon: 12, epochs: 5, gamma: 0.95, lam: 0.85, entropy_weight: 0.002}
+  appo:
+    algo: *on_policy
 
 camera: {target: [0.42, 0, 0.16], distance: 0.85, azimuth_deg: 150, elevation_deg: -22}

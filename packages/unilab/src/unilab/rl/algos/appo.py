@@ -1,8 +1,11 @@
 """APPO: PPO's update, on rollouts that a collector process gathers meanwhile.
 
-A rollout is up to `max_lag` updates old. V-trace corrects for that: each step is weighed by
-min(1, present probability / probability when it was taken). The clipping and the KL then refer to
-the actor as it is at the start of the update, just as in PPO.
+A rollout is up to `max_lag` updates old, so each step has a ratio: its present probability over its
+probability when it was taken. Returns are V-trace's, with ratios clipped at 1. PPO's clipping and
+KL refer to the actor as it is at the start of the update.
+
+The policy's gradient weighs a step by its whole ratio. Clipped at 1 there too, it would push the
+policy ever further from the one that acted, in each state that the critic overrates.
 """
 
 from typing import Literal
@@ -18,10 +21,12 @@ from unilab.rl.ranks import Ranks
 from unilab.rl.runtime.ring import Transitions
 from unilab.rl.runtime.server import ActionServer, Serve
 
+MAX_RATIO = 5.0
+
 
 class AppoCfg(OnPolicyCfg):
     name: Literal["appo"] = "appo"
-    max_lag: Lag = 2
+    max_lag: Lag = 1
 
 
 class Appo(OnPolicy):
@@ -41,7 +46,8 @@ class Appo(OnPolicy):
         rollout = as_rollout(self._server.layout.split(self._server.take()), self.actor)
         log = self.update(rollout, progress)
         self._server.publish()
-        return log | {"vtrace_ratio": torch.where(rollout.valid, rollout.ratios, 1.0).mean()}
+        ratios = torch.where(rollout.valid, rollout.ratios, 1.0)
+        return log | {"vtrace_ratio": ratios.clamp(max=1).mean()}
 
 
 @torch.no_grad()
@@ -58,5 +64,5 @@ def as_rollout(steps: Transitions, actor: GaussianActor) -> Rollout:
         steps.terminated > 0,
         steps.truncated > 0,
         steps.valid > 0,
-        ratios=log_ratios.clamp(max=0).exp(),
+        ratios=log_ratios.exp().clamp(max=MAX_RATIO),
     )

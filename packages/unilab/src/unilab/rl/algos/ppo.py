@@ -139,11 +139,12 @@ class OnPolicy(Learner):
             self.critic(rollout.final_critic_observations)[..., 0],
             rollout.terminated,
             rollout.truncated,
-            weights,
+            weights.clamp(max=1),
             cfg.gamma,
             cfg.lam,
         )
-        centred = advantages - weights * (advantages.sum() / weights.sum().clamp(min=1e-8))
+        weighted = advantages * weights.clamp(min=1)  # by the whole ratio; see appo.py
+        centred = weighted - weights * (weighted.sum() / weights.sum().clamp(min=1e-8))
         columns = (
             self.actor.normalizer(rollout.actor_observations),
             known,
