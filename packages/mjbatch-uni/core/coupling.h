@@ -6,6 +6,8 @@
 // A world without such contacts has Y = 0, and its step does not change by a bit.
 #pragma once
 
+#include <utility>
+
 #include "constraints.h"
 
 // Once a step: the Jacobian of each contact.
@@ -53,19 +55,21 @@ INLINE Mat3 stiffness_root(const Contact& contact) {
           {along(e.z_plus, e.z_minus), Lane{}, across(e.z_plus, e.z_minus)}};
 }
 
+// A sweep to the roots for each column. As there, only a fork's share passes through memory.
 inline void find_response(Block& b, const Contact& contact, Coupling& coupling) {
   const Mat3 root = stiffness_root(contact);
+  Spatial forces[3] = {};
   for (const int dof : coupling.dofs) {
-    for (int column = 0; column < 3; ++column) b.passed[3 * dof + column] = Spatial{};
-  }
-  for (const int dof : coupling.dofs) {
+    const LinkSpec& spec = b.model.links[dof];
     const Link& link = b.links[dof];
-    const int parent = b.model.links[dof].parent;
-    const auto pass_on = [&](int column, Lane own) {
-      const Spatial& force = b.passed[3 * dof + column];
+    const auto pass_on = [&](int column, Lane own) __attribute__((always_inline)) {
+      Spatial& force = forces[column];
+      if (spec.is_fork) force = force + std::exchange(b.passed[3 * dof + column], Spatial{});
       const Lane load = own + dot(link.motion, force);
-      Spatial& above = b.passed[3 * parent + column];  // The world's is never read.
-      above = above + force - link.gain * load;
+      force = force - link.gain * load;
+      if (spec.parent == dof - 1) return load;
+      Spatial& above = b.passed[3 * spec.parent + column];  // The world's is never read.
+      above = above + std::exchange(force, Spatial{});
       return load;
     };
     const Vec3 own = transposed_times(root, coupling.jacobian[dof]);
