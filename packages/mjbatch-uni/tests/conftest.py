@@ -98,7 +98,7 @@ class Kit:
         """Pool `specs`, hold each to its own scene, and return the pools."""
         pools = self.pool(specs, scene, **options)
         order = np.arange(len(specs))[::-1]
-        batch = RoutedBatch(pools, order, num_threads=1)
+        batch = RoutedBatch(pools, order, "exact", num_threads=1)
         self.assert_follows(batch, [self.own_model(specs[index], scene) for index in order])
         return pools
 

@@ -39,7 +39,7 @@ def pile(memory):
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_matches_mj_step_bit_for_bit(model, threads):
-    batch = Batch(model, 7, num_threads=threads)
+    batch = Batch(model, 7, "exact", threads)
     controls = np.linspace(-3, 3, 7)
     batch.bind("ctrl")[:, 0] = controls
     batch.step(nstep=200)
@@ -112,7 +112,7 @@ def test_divergence_in_the_last_substep_is_reported(model):
 
 @pytest.mark.parametrize("memory", ["32K", "100K", "200K"])
 def test_running_out_of_room_is_reported(memory):
-    batch = Batch(pile(memory), 2)
+    batch = Batch(pile(memory), 2, "exact")
     batch.bind("qpos")[1, 2::7] = np.arange(1, 11)  # this pile is spread out in the air
     batch.step()
     assert batch.faults.tolist() == [Fault.OUT_OF_ROOM, 0]

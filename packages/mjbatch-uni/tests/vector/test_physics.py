@@ -46,7 +46,6 @@ def test_random_models_follow_mj_step(worlds, build):
         assert np.quantile(errors[-1], 0.95) <= 1e-3
         assert np.quantile(worlds.errors(batches, "qpos"), 0.95) <= 1e-5
         assert worlds.errors(batches, "time").max() < 1e-9
-    print(f"\n{build} random: median, 99 %, worst", np.quantile(errors, [0.5, 0.99, 1]))
     worlds.assert_close(errors)
 
 

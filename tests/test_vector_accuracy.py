@@ -1,4 +1,4 @@
-"""The vector executor against `mj_step` on the built-in robots, and the cause of its worst errors.
+"""The vector executor against `mj_step` on robots and random models, and why its worst errors occur.
 
 `pytest -s` prints the figures of docs/vector-executor.md.
 """
@@ -14,7 +14,9 @@ import pytest
 from mjbatch import Batch
 from mjbatch.vector.library import BUILD_VARIABLE, runnable_builds
 
-MODELS = runpy.run_path(str(Path(__file__).parents[1] / "tools/benchmarks/physics.py"))["MODELS"]
+ROOT = Path(__file__).parents[1]
+MODELS = runpy.run_path(str(ROOT / "tools/benchmarks/physics.py"))["MODELS"]
+RANDOM = runpy.run_path(str(ROOT / "packages/mjbatch-uni/tests/vector/conftest.py"))["Worlds"]()
 ROBOTS = ("go2", "g1_self_collision")
 DOINGS = ("standing", "walking", "falling", "lying")
 STATE = ("qpos", "qvel", "ctrl", "qacc_warmstart", "xfrc_applied")
@@ -90,6 +92,13 @@ def errors(found, truth):
     return np.abs(found - truth).max(axis=1)
 
 
+def assert_accurate(label, samples):
+    median, most, worst = np.quantile(samples, [0.5, 0.99, 1])
+    tail = f"{np.greater(samples, 1e-3).sum()} of {np.size(samples)} over 1e-3"
+    print(f"\n{label}: median {median:.0e}, 99 % {most:.0e}, worst {worst:.0e}, {tail}")
+    assert median <= 1e-4 and most <= 1e-3
+
+
 def traced(model, state):
     """`qvel` after 4 steps, and at each the number of constraints and of saturated actuators."""
     data, regimes = mujoco.MjData(model), []
@@ -97,7 +106,7 @@ def traced(model, state):
         getattr(data, name)[:] = values
     for _ in range(4):
         mujoco.mj_step(model, data)
-        saturated = np.abs(data.actuator_force) >= model.actuator_forcerange[:, 1]
+        saturated = data.actuator_force[:, None] == model.actuator_forcerange
         regimes.append((data.nefc, saturated.sum()))
     return data.qvel, regimes
 
@@ -124,13 +133,20 @@ def assert_tail_is_explained(model, states, found, truth):
 
 @pytest.mark.parametrize("doing", DOINGS)
 @pytest.mark.parametrize("robot", ROBOTS)
-def test_it_follows_mj_step(robot, doing, build):
+def test_robots_follow_mj_step(robot, doing, build):
     model, states, truth = recording(robot, doing)
     found = stepped(model, states, "vector")
-    median, most, worst = np.quantile(errors(found, truth), [0.5, 0.99, 1])
-    print(f"\n{build} {robot} {doing}: median {median:.0e}, 99 % {most:.0e}, worst {worst:.0e}")
-    assert median <= 1e-4 and most <= 1e-3
+    assert_accurate(f"{build} {robot} {doing}", errors(found, truth))
     assert_tail_is_explained(model, states, found, truth)
+
+
+def test_random_models_follow_mj_step(build):
+    samples = []
+    for model, states in map(RANDOM.sample, range(8)):
+        results = [stepped(model, states, executor) for executor in ("vector", "exact")]
+        assert_tail_is_explained(model, states, *results)
+        samples.append(errors(*results))
+    assert_accurate(f"{build} random models", samples)
 
 
 @pytest.mark.parametrize("robot", ROBOTS)
