@@ -20,6 +20,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from physics import cpu_name
+from torch.utils.dlpack import from_dlpack
 
 import unilab
 from unisim import (
@@ -76,7 +77,7 @@ def run(backend: SimBackend, start: Start, steps: int) -> dict[Reading, Rows]:
     begin(backend, start)
     for _ in range(steps):
         backend.step(start.control.astype(np.float32))
-    readings = frame.unpack(torch.from_dlpack(frame.data).cpu().numpy().copy())
+    readings = frame.unpack(from_dlpack(frame.data).cpu().numpy().copy())
     assert not readings[Reading.DIVERGED].any()
     return readings
 
@@ -221,7 +222,7 @@ def race(task: str, envs: int, device: str, steps: int) -> tuple[float, float, f
             for _ in range(plan.substeps):
                 mjw.step(model, data)
 
-        calls = (
+        calls: tuple[Callable[[], None], ...] = (
             lambda: wp.capture_launch(bare.graph),
             lambda: adapter.step(control),
             lambda: adapter.commit(idle),

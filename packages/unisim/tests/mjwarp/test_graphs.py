@@ -14,6 +14,7 @@ import pytest
 
 from unisim import Reading, ResetPayload, ResetTerm, SimError, Write, create_backend
 from unisim.conformance import CHECKS, Harness, randomization, stepping
+from unisim.conformance.harness import assert_near, throw
 
 WAITS = ("synchronize", "synchronize_device", "synchronize_stream", "synchronize_event")
 
@@ -207,3 +208,14 @@ def test_the_user_is_told_once_and_only_if_kernels_compile(wp, tmp_path, monkeyp
     (record,) = caplog.records
     assert record.levelno >= logging.lastResort.level
     assert "compiling kernels" in record.message and str(cache) in record.message
+
+
+@pytest.mark.slow
+def test_a_fixed_order_of_sums_repeats_exactly_and_changes_no_physics(warp):
+    ends = []
+    for deterministic in (True, True, False):
+        with warp(deterministic=deterministic).world() as world:
+            assert not deterministic or world.backend._groups[0].model.opt.deterministic
+            ends.append(throw(world))
+    assert_near(ends[0], ends[1], 0, "the same again")
+    assert_near(ends[0], ends[2], 1e-4, "against any order")

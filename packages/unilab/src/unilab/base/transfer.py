@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from unisim import BackendKind
 
@@ -21,7 +22,7 @@ class Transfer(ABC):
 
     def attach(self, data: Any) -> Tensor:
         """The carrier's copy, or view, of a frame's data. It replaces any earlier one."""
-        return torch.from_dlpack(data)
+        return from_dlpack(data)
 
     def receive(self) -> None:  # noqa: B027 (a view needs nothing)
         """Bring the attached tensor up to date."""
@@ -89,7 +90,7 @@ class _PinnedCopies(Transfer):
         ]
 
     def attach(self, data: Any) -> Tensor:
-        self._source = torch.from_dlpack(data)
+        self._source = from_dlpack(data)
         self._inbox = torch.empty(len(self._source), pin_memory=True)
         self._frame = self._source.to(self._carrier)
         return self._frame
