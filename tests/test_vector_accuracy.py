@@ -1,4 +1,4 @@
-"""The vector executor against `mj_step` on robots and random models, and why its worst errors occur.
+"""The vector executor against `mj_step`, on robots and random models, and its worst errors.
 
 `pytest -s` prints the figures of docs/vector-executor.md.
 """

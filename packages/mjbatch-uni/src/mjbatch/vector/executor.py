@@ -117,7 +117,7 @@ class VectorExecutor:
         chosen = np.arange(self._num_sims) if sims is None else sims
         if keyed := not (isinstance(keyframe, int) and keyframe == -1):
             if keys.dtype.kind not in "iu" or ((keys < -1) | (keys >= self._model.nkey)).any():
-                raise ValueError(f"keyframe must be in [-1, {self._model.nkey}), got {keyframe}")
+                raise ValueError(f"keyframe must be in [-1, {self._model.nkey}), got {keys}")
             if keys.shape not in ((), chosen.shape):
                 raise ValueError(f"give one keyframe, or one for each of the {len(chosen)} ids")
         _check_stage(stage)

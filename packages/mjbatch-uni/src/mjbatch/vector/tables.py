@@ -68,7 +68,7 @@ def _links(model: mujoco.MjModel, with_bodies: set[int]) -> list[tuple[int, ...]
         ends[parents[dof]] = max(ends[parents[dof]], ends[dof])
     forks = {parent for dof, parent in enumerate(parents) if parent != dof - 1}
     sliding = {world}  # The links that only slides lead to.
-    rows = []
+    rows: list[tuple[int, ...]] = []
     for dof, (parent, joint) in enumerate(zip(parents, model.dof_jntid, strict=True)):
         if model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_FREE:
             kind = _FREE if dof == model.jnt_dofadr[joint] else _REST_OF_FREE
