@@ -160,6 +160,8 @@ inline void rebalance(Block& b, Lane length) {
 }
 
 inline void solve(Block& b) {
+  // Full steps find the constraints that push sooner, but only a search is sure to converge.
+  constexpr int kBoldSteps = 2;
   Mask working = ~Mask{};
   Lane enough{};
   for (int iteration = 0; iteration < b.options.iterations; ++iteration) {
@@ -169,7 +171,8 @@ inline void solve(Block& b) {
     const Mask open = working & (decrement > enough), searching = open & changes_regime(b);
     const Mask unfinished = searching | (open & is_long_step(b));
     if (!any(unfinished)) return advance(b, only(working, splat(1)));
-    const Lane length = only(working, search_line(b, decrement, searching));
+    const bool is_bold = iteration < kBoldSteps;
+    const Lane length = only(working, is_bold ? splat(1) : search_line(b, decrement, searching));
     advance(b, length);
     rebalance(b, length);
     working = unfinished;
