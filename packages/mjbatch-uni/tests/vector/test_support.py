@@ -65,7 +65,7 @@ REFUSED = [
     ("more", '<equality><joint name="e" joint1="hinge"/></equality>', "equality 'e'"),
     ("more", '<contact><pair name="p" geom1="skin" geom2="ball"/></contact>', "pair 'p'"),
     ("more", '<tendon><fixed name="t"><joint joint="hinge" coef="1"/></fixed></tendon>', "'t'"),
-    ("world", '<flexcomp name="f" type="grid" count="2 1 1" dim="1"/>', "flex 'f'"),
+    ("world", '<flexcomp name="f" type="grid" count="2 1 1" dim="1" rigid="true"/>', "flex 'f'"),
 ]
 
 
