@@ -110,12 +110,12 @@ tuning:
   sac:
     algo:
       action_limit: 2
-      gamma: 0.95
-      updates_per_step: 3
+      gamma: 0.96
+      critics: 1
+      tau: 0.05
       actor_every: 2
-      replay_steps: 2048
-      target_entropy: -1
-      cooldown: 0.5
+      replay_steps: 1024
+      target_entropy: -0.8
     num_envs: 128
     max_env_steps: 990000
 

@@ -33,6 +33,8 @@ _TEMPERATURE_RATE = 3e-3
 class SacCfg(LearnerCfg):
     name: Literal["sac"] = "sac"
     critic_hidden: Widths = (128, 128)
+    learning_rate: Positive = 5e-4
+    critic_learning_rate: Positive = 3e-3
     action_limit: Positive = 1.0
     initial_std: Annotated[float, Field(ge=0.01, le=2)] = 0.6
     horizon: Steps = 4
@@ -42,7 +44,7 @@ class SacCfg(LearnerCfg):
     actor_every: Count = 4
     replay_steps: Count = 512
     warmup_steps: Steps = 32
-    n_step: Annotated[Count, Field(le=100)] = 3
+    n_step: Annotated[Count, Field(le=100)] = 1
     tau: Annotated[Share, Field(gt=0)] = 0.125
     critics: Annotated[Count, Field(le=32)] = 2
     atoms: Annotated[int, Field(ge=2, le=10_000)] = 101
@@ -87,7 +89,7 @@ class Sac(Learner):
             return Adam(module.parameters(), rate, betas=_BETAS, weight_decay=decay, ranks=ranks)
 
         self._actor_optimizer = adamw(self.actor, cfg.learning_rate, cfg.weight_decay)
-        self._critic_optimizer = adamw(self.critics, cfg.learning_rate, cfg.weight_decay)
+        self._critic_optimizer = adamw(self.critics, cfg.critic_learning_rate, cfg.weight_decay)
         self._temperature_optimizer = adamw(logs, _TEMPERATURE_RATE, 0.0)
         self.parts = {
             "actor": self.actor,
@@ -109,8 +111,8 @@ class Sac(Learner):
         cfg, rows, metrics = self.cfg, self._server.take(), dict[str, Tensor]()
         self._take_in(self._server.layout.split(rows))
         self.replay.add(rows)
-        for optimizer in (self._actor_optimizer, self._critic_optimizer):
-            optimizer.rate.fill_(cfg.learning_rate * cfg.pace(progress))
+        self._actor_optimizer.rate.fill_(cfg.learning_rate * cfg.pace(progress))
+        self._critic_optimizer.rate.fill_(cfg.critic_learning_rate * cfg.pace(progress))
         if self.replay.steps_added >= cfg.warmup_steps:
             for _ in range(cfg.horizon * cfg.updates_per_step):
                 batch = self.replay.sample(cfg.batch_size, self.rng)
