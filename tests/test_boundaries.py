@@ -99,6 +99,7 @@ def test_the_sources_keep_the_boundaries(copy):
         ("unisim/_mjwarp", "from mjbatch import RoutedBatch"),
         ("unisim/_mjwarp", "from unisim._mujoco import options"),
         ("unisim/_mujoco", "import unisim._mjwarp"),
+        ("unisim/_mujoco", "from mjbatch.vector.library import load_core"),
         ("unisim/_scene", "from mjbatch import Batch"),
         ("mjbatch", "import unisim"),
         ("mjbatch/variants", "import unilab"),

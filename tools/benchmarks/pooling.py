@@ -19,7 +19,7 @@ import multiprocessing
 import resource
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -251,7 +251,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION")
     parser.add_argument("--allegro", type=Path, help="the Allegro hand's MJCF file, with meshes")
     args = parser.parse_args()
-    sections = {
+    sections: dict[str, Callable[[ScenePlan], Iterable[Row]]] = {
         "exact": lambda plan: fresh(follow, plan, False),
         "randomized": lambda plan: fresh(follow, plan, True),
         "routed": lambda plan: fresh(routed, plan),

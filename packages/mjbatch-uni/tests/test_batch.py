@@ -52,7 +52,7 @@ def test_matches_mj_step_bit_for_bit(model, threads):
 
 
 def test_stage_makes_derived_fields_current(model):
-    batch = Batch(model, 2)
+    batch = Batch(model, 2, "exact")
     xpos, qpos = batch.bind("xpos"), batch.bind("qpos")
     batch.step(nstep=3)
     assert xpos[0, 2, 2] != qpos[0, 3]
@@ -61,7 +61,7 @@ def test_stage_makes_derived_fields_current(model):
 
 
 def test_expanded_fields_apply_to_their_own_simulation(model):
-    batch = Batch(model, 2)
+    batch = Batch(model, 2, "exact")
     batch.expand("body_mass")[1, 2] *= 5
     batch.set_const([1])
     batch.step(nstep=200)
@@ -75,7 +75,7 @@ def test_expanded_fields_apply_to_their_own_simulation(model):
 
 
 def test_reset_touches_only_its_ids(model):
-    batch = Batch(model, 3)
+    batch = Batch(model, 3, "exact")
     batch.step(nstep=100)
     before = batch.bind("qpos").copy()
     batch.reset([1])
@@ -90,7 +90,7 @@ def test_reset_touches_only_its_ids(model):
 )
 def test_divergence_is_reported_every_time(model, field, value, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    batch = Batch(model, 3)
+    batch = Batch(model, 3, "exact")
     for _ in range(2):
         batch.bind(field)[1, 0] = value
         batch.step(nstep=4)
@@ -103,7 +103,7 @@ def test_divergence_is_reported_every_time(model, field, value, tmp_path, monkey
 
 
 def test_divergence_in_the_last_substep_is_reported(model):
-    batch = Batch(model, 2)
+    batch = Batch(model, 2, "exact")
     batch.bind("qpos")[0, 0] = 0.999e10
     batch.bind("qvel")[0, 0] = 0.9e10
     batch.step()

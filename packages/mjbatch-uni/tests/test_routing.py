@@ -27,7 +27,7 @@ def pools(kit, specs):
 
 @pytest.fixture
 def batch(pools):
-    return RoutedBatch(pools, ASSIGNMENT, num_threads=1)
+    return RoutedBatch(pools, ASSIGNMENT, "exact", num_threads=1)
 
 
 def test_envs_start_at_their_own_pose_and_the_first_read_is_valid(kit, specs, pools, batch):
@@ -120,7 +120,7 @@ def test_faults_have_global_ids_and_outlast_a_first_read(batch):
 
 
 def test_a_first_read_does_not_change_the_run(pools, batch):
-    other = RoutedBatch(pools, ASSIGNMENT, num_threads=2)
+    other = RoutedBatch(pools, ASSIGNMENT, "exact", num_threads=2)
     batch.step(60)
     batch.read("xpos")
     batch.step(60)
@@ -132,7 +132,7 @@ def test_a_scene_without_variants_is_read_without_copying(kit):
     model = kit.own_model(kit.tool(0))
     pools = VariantPools.single(model)
     assert [body.name for body in pools.bodies] == ["world", "paddle", "it/tool0", "ball"]
-    batch = RoutedBatch(pools, [0, 0])
+    batch = RoutedBatch(pools, [0, 0], "exact")
     for field in ("qpos", "xpos", "site_xpos"):
         assert np.shares_memory(batch.read(field), batch.read(field))
     kit.assert_follows(batch, [model, model])

@@ -30,7 +30,7 @@ def _once_a_step(method: Callable[..., T]) -> Callable[..., T]:
         derived, key = self._bridge.derived, (self.name, method, arguments)
         if key not in derived:
             derived[key] = method(self, *arguments)
-        return derived[key]  # type: ignore[no-any-return]
+        return derived[key]
 
     return cached
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mjbatch
-from mjbatch.vector.library import runnable_builds
 from unisim._mujoco.options import parse_options
 from unisim._mujoco.writer import TermWriter
 from unisim._scene.compiled import compile_scene
@@ -46,7 +45,7 @@ class MujocoBackend(SimBackend):
         self._writer = TermWriter(scene, batch)
         self._diverged = np.zeros(plan.num_envs, bool)
         # That a model needs `exact` is only recorded. A missing core is a fault of the install.
-        lacks_core = chosen.executor == "auto" and not runnable_builds()
+        lacks_core = chosen.executor == "auto" and not mjbatch.runnable_builds()
         self.layout = scene.layout
         self.capabilities = capabilities
         self.info = BackendInfo(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from mjbatch.choice import EXECUTORS
+from mjbatch import EXECUTORS
 from unisim.errors import PlanError, closest
 
 _LIMITS = {"threads": 1024, "memory_mb": 16384}
