@@ -45,6 +45,7 @@ REFUSED = [
     ("joint", 'type="ball"', "joint 'hinge', whose type is ball"),
     ("joint", 'stiffness="1 2"', "joint 'hinge', which has a nonlinear spring"),
     ("joint", 'damping="1 2"', "joint 'hinge', which has nonlinear damping"),
+    ("joint", 'damping="-0.1"', "joint 'hinge', which has negative damping"),
     ("joint", 'stiffness="1" springyield="1"', "joint 'hinge', which has a plastic spring"),
     ("geom", 'type="ellipsoid"', "the plane geom 'floor' and the ellipsoid geom 'skin'"),
     ("geom", 'type="box"', "the box geom 'skin' and the sphere geom 'ball'"),
@@ -76,6 +77,40 @@ def test_it_is_refused_by_name(part, text, cause):
         Batch(unsupported, 1, "vector")
     batch = Batch(unsupported, 1)
     assert batch.executor == "exact" and cause in batch.executor_reason
+
+
+def boom(length=10, armature=0):
+    """A free trunk, with a finger of 1 cm at the end of a boom."""
+    return mujoco.MjSpec.from_string(f"""<mujoco><worldbody><body pos="100 0 0">
+      <freejoint/><geom size="0.2"/><body pos="{length} 0 0">
+        <joint name="finger" axis="0 1 0" armature="{armature}"/>
+        <geom type="capsule" fromto="0 0 0 0.01 0 0" size="0.003"/>
+      </body></body></worldbody></mujoco>""")
+
+
+def test_a_hinge_too_light_for_float32_is_refused_and_the_advice_cures_it(monkeypatch):
+    def error(spec):
+        batches = [Batch(spec.compile(), 16, executor) for executor in ("exact", "vector")]
+        for batch in batches:
+            batch.bind("qvel")[:] = np.random.default_rng(0).normal(size=(16, 7))
+            batch.step(nstep=4)
+        return np.abs(batches[0].bind("qvel") - batches[1].bind("qvel")).max()
+
+    reason = Batch(boom().compile(), 1).executor_reason
+    advice = re.search(r"joint 'finger', whose inertia is too small.*armature of (.*)\)", reason)
+    assert error(boom(armature=advice[1])) < 1e-2
+    monkeypatch.setattr(support, "_MOST_LEVERAGE", np.inf)
+    assert error(boom()) > 1
+
+
+def test_one_variant_with_such_a_hinge_sends_its_pool_to_exact(kit):
+    def scene(entity):
+        spec = mujoco.MjSpec()
+        spec.attach(entity, prefix="it/", frame=spec.worldbody.add_frame())
+        return spec
+
+    for lengths, executor in ((0.3, 0.4), "vector"), ((0.3, 10), "exact"):
+        assert RoutedBatch(kit.pool(map(boom, lengths), scene), [0]).executor == executor
 
 
 def test_auto_takes_vector_and_names_the_build():

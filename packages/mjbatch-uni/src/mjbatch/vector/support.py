@@ -71,6 +71,7 @@ _MAY_BE_DISABLED = (
     *("contact", "filterparent", "eulerdamp", "refsafe"),  # The core follows these.
     *("equality", "warmstart", "midphase", "autoreset", "nativeccd", "island", "multiccd"),
 )
+_MOST_LEVERAGE = 1e5  # At this, rounding is about 1 % of a hinge's inertia.
 _CALLBACKS = ("control", "passive", "contactfilter")  # The others serve refused elements only.
 _INERT_PREFIXES = ("cam_", "light_", "mat_", "numeric_", "key_")
 _INERT_SUFFIXES = ("_rgba", "_user", "_matid", "_group", "_castshadow")
@@ -123,6 +124,7 @@ def is_inert(field: str) -> bool:
 def check_support(models: Models, core_fields: Collection[str]) -> None:
     _check_options(models.model.opt)
     _check_elements(models)
+    _check_precision(models)
     for name in _CALLBACKS:
         if getattr(mujoco, f"get_mjcb_{name}")() is not None:
             refuse(f"the callback mjcb_{name}")
@@ -165,3 +167,27 @@ def _check_elements(models: Models) -> None:
         values = models.values(field)
         if len(found := np.argwhere(values != 0 if field in _ZERO else values >= 0)):
             refuse(f"{models.name(kind, found[0][1])}, which has {feature}")
+    if len(found := np.argwhere(models.values("dof_damping") < 0)):
+        refuse(f"{models.name('dof', found[0][1])}, which has negative damping")
+
+
+def _check_precision(models: Models) -> None:
+    """The core takes inertias about the first body of a tree that turns. A hinge's own inertia is
+    then the difference of numbers as large as its mass times its squared distance from there."""
+    model = models.model
+    offsets = np.linalg.norm(models.values("body_pos"), axis=-1)
+    reach, turns = np.zeros_like(offsets), np.zeros(model.nbody, bool)
+    turns[model.jnt_bodyid[model.jnt_type != int(mujoco.mjtJoint.mjJNT_SLIDE)]] = True
+    for body, parent in enumerate(model.body_parentid):
+        if turns[parent]:
+            turns[body], reach[:, body] = True, reach[:, parent] + offsets[:, body]
+    hinges = np.flatnonzero(model.jnt_type == int(mujoco.mjtJoint.mjJNT_HINGE))
+    bodies, dofs = model.jnt_bodyid[hinges], model.jnt_dofadr[hinges]
+    about_root = models.values("body_subtreemass")[:, bodies] * reach[:, bodies] ** 2
+    leverage = (about_root * models.values("dof_invweight0")[:, dofs]).max(axis=0)
+    if (leverage > _MOST_LEVERAGE).any():
+        enough = about_root.max(axis=0)[leverage > _MOST_LEVERAGE].max() / _MOST_LEVERAGE
+        refuse(
+            f"{models.name('joint', hinges[leverage.argmax()])}, whose inertia is too small for "
+            f"float32 so far from its root (give it an armature of {10 * enough:.0e})"
+        )
