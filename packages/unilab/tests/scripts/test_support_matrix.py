@@ -41,6 +41,7 @@ def test_p11_a_host_bridge_lists_both_carriers_but_a_capability_is_no_permission
     assert "| `mujoco` | `cuda`, NVIDIA | `cuda` | opt-in | `cuda` |" in page
     assert "| `mujoco` | `cuda`, ROCm | `cuda` | `cpu` | `cuda` |" in page
     assert "| `mjwarp` | `cuda`, NVIDIA | `cuda` | refused | `cuda` |" in page
+    assert "| `mjwarp` | `cuda`, ROCm | refused | refused | refused |" in page
 
 
 def test_p11_the_rows_follow_the_declarations(matrix):

@@ -35,6 +35,7 @@ class BackendEntry:
 
     `carriers` are the kinds of device on which a caller may hold the arrays that it exchanges.
     `threads_option` names the option that caps its CPU threads, for callers that share the cores.
+    `needs_nvidia` says that its `cuda` is NVIDIA's alone, although ROCm's devices have that name.
     """
 
     name: str
@@ -44,6 +45,7 @@ class BackendEntry:
     carriers: tuple[str, ...] = ("cpu",)
     capabilities: DomainRandomizationCapabilities = DomainRandomizationCapabilities()
     threads_option: str | None = None
+    needs_nvidia: bool = False
 
 
 def _create_mujoco(plan: ScenePlan, options: Mapping[str, Any], device: str) -> SimBackend:
@@ -83,6 +85,7 @@ _MJWARP = BackendEntry(
     capabilities=DomainRandomizationCapabilities(
         supports_fixed_variants=True, reset_terms=frozenset(ResetTerm)
     ),
+    needs_nvidia=True,
 )
 
 

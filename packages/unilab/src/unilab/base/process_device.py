@@ -49,6 +49,11 @@ def choose_carrier(
             f"{_KEY}=cuda needs a CUDA learner, and training.device is {learner}; "
             f"set training.device=cuda, or {_KEY}=auto"
         )
+    if learner.type == "cuda" and rocm and backend.needs_nvidia:
+        raise ConfigError(
+            f"the {backend.name} backend needs an NVIDIA GPU, and this torch is built for ROCm; "
+            "choose another backend, or training.device=cpu"
+        )
     if learner.type == "cuda" and requested == "cpu":
         if backend.kind is BackendKind.DEVICE_RESIDENT:
             raise ConfigError(
