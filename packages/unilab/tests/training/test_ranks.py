@@ -14,7 +14,11 @@ import torch
 from processes import PATIENCE_S, UNILAB, free_port, started, wait_for_training
 from torch.utils._pytree import tree_leaves
 
+from unilab.rl.ranks import Ranks
+from unilab.rl.runtime.placement import Placement
 from unilab.training.checkpoints import load_latest
+from unilab.training.config.loading import load_config
+from unilab.training.trainer import Resumption, open_trainer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback")
 
@@ -51,8 +55,13 @@ def upright_share():
 
 
 @pytest.mark.parametrize("algo", ["ppo", "appo", "sac"])
-def test_pitfall_22_ranks_differ_in_their_envs_and_agree_in_their_weights(algo):
-    train_on_two_ranks(*TINY, f"algo={algo}")
+def test_pitfall_22_ranks_differ_in_their_envs_and_agree_in_their_weights(algo, cli):
+    if algo == "ppo":  # this one begins alone, so that a resume under ranks costs no more processes
+        run = Path("rank0/run").absolute()
+        assert cli(*TINY, "training.max_env_steps=512", f"training.run_dir={run}")[0] == 0
+        train_on_two_ranks("resume", run, "training.max_env_steps=1024")
+    else:
+        train_on_two_ranks(*TINY, f"algo={algo}")
     saved = assert_ranks_agree()
     optimizer = saved["learner"]["actor_optimizer" if algo == "sac" else "optimizer"]
     assert optimizer["steps"] > 0
@@ -61,6 +70,16 @@ def test_pitfall_22_ranks_differ_in_their_envs_and_agree_in_their_weights(algo):
     assert not torch.equal(first["rng"], second["rng"])
     assert not torch.equal(first["env"]["rng"], second["env"]["rng"])
     assert not torch.equal(first["env"]["physics"]["qpos"], second["env"]["physics"]["qpos"])
+
+
+def test_pitfall_22_ranks_that_join_at_a_resume_draw_their_own_episodes():
+    cfg, starts = load_config(TINY[1:]), set()
+    with open_trainer(cfg, Placement(), Ranks()) as alone:
+        resumption = Resumption(alone.state_dict(), alone.built.layout, True, [])
+        for rank in range(3):
+            with open_trainer(cfg, Placement(), Ranks(rank, 3), resumption) as trainer:
+                starts.add(trainer.envs.observations["actor"].numpy().tobytes())
+    assert len(starts) == 3
 
 
 def test_a_rank_that_dies_ends_the_other_even_without_torchrun_to_see_to_it(cli):

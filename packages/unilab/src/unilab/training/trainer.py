@@ -45,10 +45,13 @@ class Resumption:
     same_task: bool
     chosen: Sequence[str]
 
+    def knows(self, ranks: Ranks) -> bool:
+        return ranks.rank < len(self.checkpoint["ranks"])
+
     def of_rank(self, ranks: Ranks) -> Mapping[str, Any]:
         """A rank that the checkpoint does not know starts from the first one's state."""
         saved = self.checkpoint["ranks"]
-        return saved[ranks.rank if ranks.rank < len(saved) else 0]
+        return saved[ranks.rank if self.knows(ranks) else 0]
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ def _open_env(
     resumption: Resumption | None,
 ) -> ManagerBasedRlEnv:
     """This rank's env, ready to be learned from. A collector calls it in its own process."""
+    if carrier.type == "cuda":  # a collector has not chosen its GPU yet
+        torch.cuda.set_device(carrier)
     options = dict(cfg.sim.options)
     if threads and (option := find_backend(cfg.sim.name).threads_option):
         options[option] = options.get(option) or threads
@@ -112,7 +117,10 @@ def _open_env(
         if resumption is not None:
             require_same(resumption.layout, built_layout(env))
             same = resumption.same_task and len(resumption.checkpoint["ranks"]) == ranks.size
-            if env.load_state_dict(resumption.of_rank(ranks)["env"], same):
+            saved = resumption.of_rank(ranks)["env"]
+            if not resumption.knows(ranks):  # or it would repeat the first rank's draws
+                saved = saved | {"rng": env.rng.get_state()}
+            if env.load_state_dict(saved, same):
                 return env
             _log.info("The env has changed, so its episodes start afresh.")
         env.stagger_episodes()
@@ -125,7 +133,7 @@ def _open_env(
 def _restore(learner: Learner, resumption: Resumption) -> None:
     learner.load_state_dict(resumption.checkpoint["learner"])
     rng = resumption.of_rank(learner.ranks)["rng"]
-    is_own = learner.ranks.rank < len(resumption.checkpoint["ranks"])
+    is_own = resumption.knows(learner.ranks)
     if is_own and rng.shape == learner.rng.get_state().shape:  # it differs between kinds of device
         learner.rng.set_state(rng)
 
