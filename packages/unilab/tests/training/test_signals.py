@@ -17,6 +17,7 @@ from processes import (
     wait_until,
 )
 
+from unilab.training import runner, stopping
 from unilab.training.checkpoints import load_latest
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -60,6 +61,27 @@ def test_pitfall_24_a_signal_saves_and_the_run_resumes(algo, number, cli):
     assert steps >= 128
     assert cli("resume", "run", f"training.max_env_steps={steps + 64}")[0] == 0
     assert load_latest(Path("run/checkpoints"))["env_steps"] == steps + 64
+
+
+def test_a_relayed_signal_is_the_same_request_and_a_later_one_does_not_wait(monkeypatch):
+    with stopping.stop_requests() as requests:
+        for _ in range(2):
+            signal.raise_signal(signal.SIGTERM)
+        assert requests == [signal.SIGTERM]
+        monkeypatch.setattr(stopping, "ECHO_S", 0.0)
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+
+
+def test_a_signal_during_the_last_save_is_not_lost(cli, quick, monkeypatch):
+    def save(folder, content, keep, plain=runner.save_checkpoint):
+        if content["env_steps"]:
+            signal.raise_signal(signal.SIGTERM)
+        plain(folder, content, keep)
+
+    monkeypatch.setattr(runner, "save_checkpoint", save)
+    assert cli("train", "task=cartpole", *quick, "training.run_dir=run")[0] == 143
+    assert cli("resume", "run")[0] == 0 and Path("run/summary.json").exists()
 
 
 def test_pitfall_24_the_collector_dies_with_a_killed_learner():

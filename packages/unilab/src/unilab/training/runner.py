@@ -157,7 +157,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
         _log.warning(
             f"{skipped} updates were skipped because their loss or gradient was not finite"
         )
-    if signal_number:
+    if signal_number := signal_number or (stops[0] if stops else 0):  # as during the last save
         raise Stopped(signal_number, run.path if run else None, counters.env_steps)
 
 

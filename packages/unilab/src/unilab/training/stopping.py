@@ -1,11 +1,15 @@
-"""Ctrl-C and SIGTERM ask the training loop to save and stop. A second signal does not wait."""
+"""Ctrl-C and SIGTERM ask the training loop to save and stop. A later signal does not wait."""
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
+
+ECHO_S = 1.0
+"""Signals this close are one request: a scheduler signals every process, and torchrun relays it."""
 
 
 class Stopped(BaseException):
@@ -21,11 +25,15 @@ class Stopped(BaseException):
 def stop_requests() -> Iterator[list[int]]:
     """Yields a list that gains a signal's number when one comes."""
     requests: list[int] = []
+    first_at = 0.0
 
     def request(number: int, frame: FrameType | None) -> None:
-        if requests:
+        nonlocal first_at
+        if not requests:
+            first_at = time.monotonic()
+            requests.append(number)
+        elif time.monotonic() - first_at > ECHO_S:
             raise KeyboardInterrupt
-        requests.append(number)
 
     catchable = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if catchable else ()
