@@ -97,6 +97,19 @@ def test_p7_no_key_lifts_the_ban(attempt, multirun, cli, write):
     assert VARIABLE not in os.environ and not Path("runs").exists()
 
 
+@pytest.mark.parametrize(
+    ("job", "message"), [({"env_set": {VARIABLE: "1"}}, "no config key"), ({}, "sweeper.params")]
+)
+def test_p7_nor_does_a_config_file_of_hydras(job, message, cli, write):
+    """Its `params` would put the forbidden value in a job after the sweep's own check."""
+    settings = {"job": job, "sweeper": {"params": {"+training.collector_tensor_device": "cpu"}}}
+    text = f"# @package _global_\n{json.dumps({'hydra': settings})}"
+    folder = write("conf/hydra/extra/mine.yaml", text).parents[2]
+    hydra = [f"hydra.searchpath=[file://{folder}]", "+hydra/extra=mine"]
+    code, _, err = cli("train", "-m", *TINY, FORBIDDEN[0], "training.seed=0,1", *hydra)
+    assert code == 2 and message in err, err
+
+
 def test_p7_one_forbidden_job_stops_a_sweep_before_it_starts(cli):
     code, _, err = cli("train", "-m", *TINY, "training.device=cpu,cuda", FORBIDDEN[1])
     assert code == 2 and "ADR-0019" in err and not Path("runs").exists()

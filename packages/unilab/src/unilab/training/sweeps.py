@@ -1,7 +1,7 @@
 """`unilab train --multirun`: Hydra's sweeper and launchers, with one training for each job.
 
-Every job's config is checked here first. So a mistake in the last job costs no training, and no
-launcher setting can change the environment in which ADR-0019's rule is applied.
+Every job's config is checked here first. So a mistake in the last job costs no training. Hydra can
+set a job's environment in many ways, so each job checks that ADR-0019's opt-in is the shell's.
 """
 
 import os
@@ -20,7 +20,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from unilab.base.errors import ConfigError
-from unilab.process_context import CUDA_LEARNER_CPU_CARRIER_OPT_IN
+from unilab.process_context import (
+    CUDA_LEARNER_CPU_CARRIER_OPT_IN,
+    cuda_learner_cpu_carrier_opted_in,
+)
 from unilab.rl.ranks import Ranks
 from unilab.training.config.loading import load_config
 from unilab.training.config.paths import literal
@@ -31,18 +34,18 @@ from unilab.training.tensor_runtime import resolve_training_placement
 MAX_JOBS = 1000
 
 _QUIET = ["hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none"]
+_NOT_BY_A_KEY = (
+    f"no config key may set {CUDA_LEARNER_CPU_CARRIER_OPT_IN} (ADR-0019); set it in the shell "
+    "that runs this command"
+)
 
 
 def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
     """Job `n` is the run `<training.run_dir>/n`. `hydra` keys and groups go to Hydra."""
     for_hydra = [word for word in arguments if word.lstrip("+~").startswith(("hydra.", "hydra/"))]
     ours = [word for word in arguments if word not in for_hydra]
-    for word in for_hydra:
-        if CUDA_LEARNER_CPU_CARRIER_OPT_IN in word:
-            raise ConfigError(
-                f"no config key may set {CUDA_LEARNER_CPU_CARRIER_OPT_IN} (ADR-0019); set it in "
-                "the shell that runs this command"
-            )
+    if any(CUDA_LEARNER_CPU_CARRIER_OPT_IN in word for word in for_hydra):
+        raise ConfigError(_NOT_BY_A_KEY)
     if Ranks.from_environment().size > 1:
         raise ConfigError("a sweep cannot run under torchrun; start one torchrun for each job")
     choices = [_choices(word) for word in ours]
@@ -69,7 +72,8 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
     def launch(_: object) -> None:
         run_job(HydraConfig.get().overrides.task, HydraConfig.get().runtime.output_dir)
 
-    run_job = partial(_run_job, [(word, word in swept) for word in ours], report)
+    words = [(word, word in swept) for word in ours]
+    run_job = partial(_run_job, words, cuda_learner_cpu_carrier_opted_in(), report)
     try:
         with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
             launch()
@@ -79,11 +83,16 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
 
 def _run_job(
     words: list[tuple[str, bool]],
+    opted_in: bool,
     report: Callable[[Outcome], None],
     chosen: Sequence[str],
     folder: str,
 ) -> None:
     """`words` are the sweep's arguments, and whether each is swept. `chosen` has their values."""
+    if cuda_learner_cpu_carrier_opted_in() and not opted_in:
+        raise ConfigError(_NOT_BY_A_KEY)
+    if len(chosen) != sum(is_swept for _, is_swept in words):
+        raise ConfigError("give a sweep's values as arguments, not in hydra.sweeper.params")
     values = iter(chosen)
     arguments = [next(values).lstrip("+") if is_swept else word for word, is_swept in words]
     if outcome := train([*arguments, f"training.run_dir={folder}"], time.monotonic()):
