@@ -1,8 +1,11 @@
 """The env and every learner on a device other than the host: stand-ins, and a GPU if any."""
 
 import json
+import os
+import threading
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -17,7 +20,10 @@ from unilab.rl.algos.appo import Appo, AppoCfg
 from unilab.rl.algos.ppo import Ppo, PpoCfg
 from unilab.rl.algos.sac import Sac, SacCfg
 from unilab.rl.env import EnvShape
+from unilab.rl.networks import GaussianActor
 from unilab.rl.ranks import ALONE
+from unilab.rl.runtime.ring import nameless_file
+from unilab.rl.runtime.server import ActionServer
 from unilab.training.config.loading import listed, load_config
 
 FEW_VARIANTS = "env.fixed_model_variants.generate.count=4"
@@ -119,6 +125,20 @@ def test_a_learner_on_a_stand_in_gpu_takes_a_cpu_carrier(algo):
         gpu.traffic.clear()
         learner.iterate(0.0)
     assert set(gpu.traffic) == {"host>gpu", "gpu>host"}
+
+
+def test_the_real_server_answers_a_host_ring_from_a_stand_in_gpu():
+    """The stand-in lives in one thread, so the collector is a mock that has posted twice."""
+    collector = mock.Mock(changed=threading.Condition(), posts=2, ring_file=nameless_file())
+    shape = EnvShape(4, 2, {"actor": 3}, torch.device("cpu"))
+    with StandInGpu().installed() as gpu, mock.patch("torch.cuda.set_device") as set_device:
+        actor = GaussianActor((3, 2), "elu", torch.Generator(), std=1.0).to(GPU)
+        server = ActionServer(collector, shape, actor, torch.Generator(GPU), 1, 1)
+        os.close(collector.ring_file)
+        assert server.layout.split(server.take()).actions.device == GPU
+    answer = ["host>gpu", "gpu>host", "gpu>host"]
+    assert gpu.traffic[-7:] == [*answer, "host>gpu", *answer]
+    set_device.assert_called_with(GPU)
 
 
 def test_the_stand_in_gpu_catches_a_mistake_planted_in_a_learner():

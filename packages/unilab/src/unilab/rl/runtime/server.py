@@ -15,6 +15,7 @@ from copy import deepcopy
 import torch
 from torch import Tensor
 
+from unilab.base.process_device import CPU
 from unilab.rl.env import EnvShape
 from unilab.rl.memory import require_memory
 from unilab.rl.networks import Actor
@@ -42,8 +43,10 @@ class ActionServer:
             self.layout, capacity, env.num_envs, env.device, collector.ring_file
         )
         self._collector, self._horizon = collector, horizon
-        self._actor, self._served = actor, deepcopy(actor).requires_grad_(False)
         self._device, self._learner_rng = rng.device, rng
+        # Apple's mps has one command stream, which two threads cannot safely share.
+        self._serving = self._device if self._device.type == "cuda" else CPU
+        self._actor, self._served = actor, deepcopy(actor).requires_grad_(False).to(self._serving)
         self._rng: torch.Generator | None = None
         # On a stream of its own, an answer does not queue behind the update's kernels.
         self._stream = torch.cuda.Stream(self._device) if self._device.type == "cuda" else None
@@ -75,7 +78,7 @@ class ActionServer:
         self.publish()
         seed = torch.randint(2**31, (), generator=self._learner_rng, device=self._device)
         with self._collector.changed:
-            self._rng = torch.Generator(self._device).manual_seed(int(seed))
+            self._rng = torch.Generator(self._serving).manual_seed(int(seed))
             self._answer_if_due()
 
     def _answer_if_due(self) -> None:
@@ -85,7 +88,7 @@ class ActionServer:
             return
         slot = self._ring[step]
         with self._on_stream():
-            seen = slot.actor_observations.to(self._device)
+            seen = slot.actor_observations.to(self._serving)
             actions, log_probs = self._served.sample(seen, self._rng)
             slot.actions.copy_(actions)
             slot.log_probs.copy_(log_probs)
@@ -94,7 +97,11 @@ class ActionServer:
         self._collector.give_turn()
 
     def _on_stream(self) -> AbstractContextManager[object]:
-        return nullcontext() if self._stream is None else torch.cuda.stream(self._stream)
+        if self._stream is None:
+            return nullcontext()
+        # A new thread is on GPU 0, and going back to it afterwards would open a context there.
+        torch.cuda.set_device(self._device)
+        return torch.cuda.stream(self._stream)
 
 
 Serve = Callable[[Actor, torch.Generator, int, int], ActionServer]
