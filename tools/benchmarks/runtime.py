@@ -13,6 +13,7 @@ from statistics import median
 from time import perf_counter
 
 import torch
+from physics import cpu_name
 from torch import Tensor
 
 import unilab
@@ -112,6 +113,7 @@ def measure(overrides: list[str]) -> None:
                 (collecting, learning, together, (collecting + learning) / together, ring)
             )
         collecting, learning, together, gain, ring = map(median, zip(*rounds, strict=True))
+        print(cpu_name())
         print(f"{env.num_envs} envs, {env.backend.info.executor} executor; medians of {ROUNDS}")
     print(f"a rollout: collecting {1000 * collecting:.0f} ms, learning {1000 * learning:.0f} ms")
     print(f"both in the runtime: {1000 * together:.0f} ms, {gain:.2f} times faster than in turn")

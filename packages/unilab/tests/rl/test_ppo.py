@@ -104,6 +104,14 @@ def test_ppo_learns_a_known_optimum():
     assert (learner.actor(seen) - seen).abs().mean() < 0.06
 
 
+def test_an_update_that_strays_is_pulled_back():
+    def final_kl(target_kl):
+        cfg = PpoCfg(learning_rate=0.003, clip=100, epochs=20, target_kl=target_kl)
+        return Ppo(cfg, Target(), seed=0).iterate(0.0)["kl"]
+
+    assert final_kl(None) > 0.5 and final_kl(0.02) < 0.06
+
+
 def test_pitfall_18_a_non_finite_update_is_skipped_and_counted():
     learner = Ppo(PpoCfg(epochs=2, minibatches=3), Target(), seed=0)
     rollout, before = learner.collect(), weights(learner)

@@ -1,4 +1,4 @@
-"""Two ranks, started by the real torchrun, and pitfall 22."""
+"""Two ranks, started by the real torchrun."""
 
 import json
 import os

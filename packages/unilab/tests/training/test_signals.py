@@ -1,4 +1,4 @@
-"""Pitfalls 23 to 25, with the real command, real processes and real signals."""
+"""Stopping, dying and running out of memory, with real processes and real signals."""
 
 import os
 import signal

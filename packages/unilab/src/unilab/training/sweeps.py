@@ -44,7 +44,7 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
     """Job `n` is the run `<training.run_dir>/n`. `hydra` keys and groups go to Hydra."""
     for_hydra = [word for word in arguments if word.lstrip("+~").startswith(("hydra.", "hydra/"))]
     ours = [word for word in arguments if word not in for_hydra]
-    if any(CUDA_LEARNER_CPU_CARRIER_OPT_IN in word for word in for_hydra):
+    if CUDA_LEARNER_CPU_CARRIER_OPT_IN in " ".join(for_hydra):
         raise ConfigError(_NOT_BY_A_KEY)
     if Ranks.from_environment().size > 1:
         raise ConfigError("a sweep cannot run under torchrun; start one torchrun for each job")

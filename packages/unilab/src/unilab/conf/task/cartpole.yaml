@@ -48,7 +48,7 @@ tuning:
   ppo:
     algo: &on_policy {actor_hidden: [64, 64], critic_hidden: [64, 64], horizon: 32, gamma: 0.98}
   appo:
-    algo: {<<: *on_policy, target_kl: 0.01}
+    algo: {<<: *on_policy, horizon: 16, target_kl: 0.01}
   sac:
     algo:
       actor_hidden: [64, 64]
@@ -56,7 +56,7 @@ tuning:
       gamma: 0.98
       batch_size: 256
       actor_every: 2
-      target_entropy: -0.8
+      replay_steps: 4096 # all of them: a buffer of balancing alone forgets how to swing up
     num_envs: 64
     max_env_steps: 150000
 

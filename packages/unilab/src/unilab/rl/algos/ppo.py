@@ -21,6 +21,7 @@ from unilab.rl.returns import generalized_advantages
 
 _RATE_RANGE = (1e-5, 1e-2)
 _RATE_FACTOR = 1.5
+_KL_WALL = 10.0
 
 
 class OnPolicyCfg(LearnerCfg):
@@ -104,12 +105,13 @@ class OnPolicy(Learner):
                 policy_loss = -torch.minimum(ratio * advantage, bounded * advantage).mean()
                 value_loss = (weight * (critic.layers(known)[:, 0] - target).square()).mean()
                 entropy = actor.log_std.sum()
-                with torch.no_grad():
-                    kl = (weight * gaussian_kl(old_mean, old_log_std, mean, actor.log_std)).mean()
-                    logs.append(torch.stack([policy_loss, value_loss, kl]))
-                self.optimizer.minimize(
-                    policy_loss + cfg.value_weight * value_loss - cfg.entropy_weight * entropy
-                )
+                kl = (weight * gaussian_kl(old_mean, old_log_std, mean, actor.log_std)).mean()
+                logs.append(torch.stack([policy_loss, value_loss, kl]).detach())
+                loss = policy_loss + cfg.value_weight * value_loss - cfg.entropy_weight * entropy
+                if cfg.target_kl is not None:
+                    # The clip does not bound the KL, and the rate adapts only after the update.
+                    loss = loss + _KL_WALL * (kl - 2 * cfg.target_kl).relu()
+                self.optimizer.minimize(loss)
                 actor.bound_std()
 
         if cfg.normalize_observations:  # only now, so that the rollout was seen as it was acted on

@@ -15,7 +15,9 @@ MAX_VALUES = 1_000_000
 MAX_DEPTH = 50
 
 # Text copied from a web page has no-break spaces where YAML needs plain ones.
-_PASTED_SPACES = re.compile(r"(?:^|(?<=[:,{\[])|(?<=\s-)|(?<=^-))[ \xa0]+", re.MULTILINE)
+_PASTED_SPACES = re.compile(
+    r"(?:^|(?<=[:,{\[])|(?<=\s-)|(?<=^-)|(?<=\s)[&*][\w-]+)[ \xa0]+|\xa0(?=#)", re.MULTILINE
+)
 _FENCED = re.compile(r"\A(\s*)```\w*(\s.*)^```\s*\Z", re.DOTALL | re.MULTILINE)
 _TEXT = "tag:yaml.org,2002:str"
 _NAME_KEYS = ("name", "explicit_variant_names")
@@ -72,7 +74,8 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 def parse_yaml(text: str, origin: str) -> Any:
     try:
-        spaced = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), _FENCED.sub(r"\1\2", text))
+        bare = _FENCED.sub(r"\1\2", text)
+        spaced = _PASTED_SPACES.sub(lambda found: found[0].replace("\xa0", " "), bare)
         return _plain(yaml.load(spaced, _Loader), MAX_DEPTH, [MAX_VALUES])
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
