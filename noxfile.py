@@ -1,4 +1,4 @@
-"""The project's checks. `tools/run nox` runs all but `slow`; `tools/run nox -s NAME` runs one.
+"""The project's checks. `tools/run nox` runs all but `slow` and `release`; `-s NAME` runs one.
 
 They use the environment that nox itself runs in, which `tools/run` keeps fresh.
 """
@@ -21,6 +21,14 @@ def lint(session: nox.Session) -> None:
     """Style and likely mistakes, in source and tests."""
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
+
+
+@nox.session
+def workflows(session: nox.Session) -> None:
+    """GitHub's workflows, by actionlint."""
+    if not shutil.which("actionlint"):
+        session.skip("actionlint is not on the PATH; conda-forge and Homebrew have it")
+    session.run("actionlint", *sorted(Path(".github/workflows").glob("*.yml")))
 
 
 @nox.session
@@ -88,3 +96,9 @@ def build(session: nox.Session) -> None:
 def slow(session: nox.Session) -> None:
     """Full trainings held to their scores, and installs into clean environments."""
     session.run("pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session(default=False)
+def release(session: nox.Session) -> None:
+    """`-- PACKAGE`: its sdist and wheel into dist/, checked, and tested in a clean environment."""
+    session.run("python", "tools/release.py", *session.posargs)

@@ -13,6 +13,14 @@ from pathlib import Path
 PACKAGES = Path(__file__).resolve().parent.parent / "packages"
 
 
+def require_whole(source: Path, site: Path) -> None:
+    """Every file under a package's `source` is in `site`, where its wheel was unpacked."""
+    for path in source.rglob("*"):
+        is_ours = path.is_file() and "__pycache__" not in path.parts
+        if is_ours and not (site / path.relative_to(source)).is_file():
+            sys.exit(f"{path} is in no wheel")
+
+
 def main(dist: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         site, empty = Path(scratch, "site"), Path(scratch, "empty")
@@ -21,10 +29,7 @@ def main(dist: Path) -> None:
             with zipfile.ZipFile(wheel) as archive:
                 archive.extractall(site)
         for source in PACKAGES.glob("*/src"):
-            for path in source.rglob("*"):
-                is_ours = path.is_file() and "__pycache__" not in path.parts
-                if is_ours and not (site / path.relative_to(source)).is_file():
-                    sys.exit(f"{path} is in no wheel")
+            require_whole(source, site)
         short = ["env.num_envs=16", "training.max_env_steps=500", "eval.episodes=2"]
         short.append("sim.options.executor=vector")  # which needs the core that the sdist built
         environment = {**os.environ, "PYTHONPATH": str(site)}

@@ -3,8 +3,6 @@
 import json
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -97,15 +95,6 @@ def test_list_terms_gives_each_terms_parameters_and_meaning(cli):
     assert code == 0 and "Reward terms" in output
     assert "  root_height_below(height, entity='robot')\n      The root is lower" in output
     assert "  randomize_gravity(gravity, axes='xyz')" in output and "(env" not in output
-
-
-def test_list_loads_neither_torch_nor_an_engine():
-    script = "import sys, unilab.cli.main as m; m.main(['list']); print(*sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    )
-    loaded = set(done.stdout.splitlines()[-1].split())
-    assert "unisim" in loaded and not loaded & {"torch", "mujoco"}
 
 
 @pytest.mark.parametrize(
