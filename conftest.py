@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or onnxruntime reports to its makers
+
 ROBOTS = os.environ.get("UNILAB_TEST_ROBOTS") and Path(os.environ["UNILAB_TEST_ROBOTS"]).resolve()
 
 

@@ -44,6 +44,7 @@ class Constant(enum.Enum):
 
     JOINT_RANGE = "joint_range"  # (joints, 2)
     CONTROL_RANGE = "control_range"  # (nu, 2)
+    EFFORT_RANGE = "effort_range"  # (nu, 2): the joint torque that force limits allow
     ACTUATOR_GEAR = "actuator_gear"  # (nu,): joint torque per unit of actuator force
     SITE_POS = "site_pos"  # (sites, 3): in its body's frame
     SITE_QUAT = "site_quat"  # (sites, 4): in its body's frame

@@ -1,6 +1,6 @@
 """Continue a run from its last checkpoint.
 
-With its step budget already spent, it only evaluates and sums up.
+With its step budget already spent, it only exports, evaluates and sums up.
 
 examples:
   unilab resume runs/my_run

@@ -14,7 +14,7 @@ from unilab.rl.ranks import ALONE, Ranks
 Activation = Literal["elu", "relu", "silu", "tanh"]
 
 ACTIVATIONS = {"elu": nn.ELU, "relu": nn.ReLU, "silu": nn.SiLU, "tanh": nn.Tanh}
-_CLIP = 10.0
+NORMALIZED_LIMIT = 10.0
 LOG_STD_RANGE = (log(0.01), log(2.0))
 
 
@@ -36,16 +36,16 @@ class Normalizer(nn.Module):
         self.register_buffer("count", torch.zeros((), dtype=torch.int64))
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) / self._spread).clamp(-_CLIP, _CLIP)
+        return ((x - self.mean) / self.spread).clamp(-NORMALIZED_LIMIT, NORMALIZED_LIMIT)
 
     @property
-    def _spread(self) -> Tensor:
+    def spread(self) -> Tensor:
         return self.var.sqrt() + 0.01
 
     @torch.no_grad()
     def update(self, batch: Tensor, ranks: Ranks = ALONE) -> None:
         """Merge in the moments of every rank's `batch` (samples, size), if they are finite."""
-        reach = torch.where(self.count > 0, _CLIP * self._spread, torch.inf)
+        reach = torch.where(self.count > 0, NORMALIZED_LIMIT * self.spread, torch.inf)
         batch = batch.clamp(self.mean - reach, self.mean + reach)
         shift = ranks.mean(batch.mean(0)) - self.mean
         var = ranks.mean((batch - (self.mean + shift)).square().mean(0))
@@ -138,14 +138,14 @@ class SquashedActor(Actor):
         limit: float,
     ) -> None:
         super().__init__((*sizes[:-1], 2 * sizes[-1]), activation, rng, 0.01, layer_norm=True)
-        self._limit, self._action_dim = limit, sizes[-1]
+        self.limit, self._action_dim = limit, sizes[-1]
         low, high = LOG_STD_RANGE
         self._middle, self._reach = (high + low) / 2, (high - low) / 2
         start = (log(std / limit) - self._middle) / self._reach
         self._start = atanh(max(-0.99, min(0.99, start)))
 
     def forward(self, observation: Tensor) -> Tensor:
-        return self._limit * super().forward(observation)[..., : self._action_dim].tanh()
+        return self.limit * super().forward(observation)[..., : self._action_dim].tanh()
 
     def sample(self, observation: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
         """The log-probability is that of the action as a share of the limit."""
@@ -155,7 +155,7 @@ class SquashedActor(Actor):
         raw = torch.addcmul(mean, noise, log_std.exp())
         log_slope = 2 * (log(2) - raw - nn.functional.softplus(-2 * raw))  # log(1 - tanh²)
         log_probs = -0.5 * (noise.square() + log(tau)) - log_std - log_slope
-        return self._limit * raw.tanh(), log_probs.sum(-1)
+        return self.limit * raw.tanh(), log_probs.sum(-1)
 
 
 def gaussian_log_prob(action: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:

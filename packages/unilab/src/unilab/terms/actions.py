@@ -54,18 +54,18 @@ class JointPosition(ActionTerm):
         pose = robot.default_joint_pos.clone()
         for pattern, value in (centre or {}).items():
             pose[:, robot.ids("joint", [pattern])] = value
-        self._centre = pose[:, self.joint_ids].contiguous()
-        self._limits = robot.joint_limits[:, self.joint_ids].unbind(-1) if within_limits else None
-        self._scale, self._clip, self._smoothing = scale, clip, smoothing
+        self.centre = pose[:, self.joint_ids].contiguous()
+        self.limits = robot.joint_limits[:, self.joint_ids].unbind(-1) if within_limits else None
+        self.scale, self.clip, self.smoothing = scale, clip, smoothing
         self.target = env.buffer("target", len(places))
 
     def __call__(self, env: Env, action: Tensor) -> Tensor:
-        if self._clip is not None:
-            action = action.clamp(-self._clip, self._clip)
-        wanted = torch.add(self._centre, action, alpha=self._scale)
-        if self._limits is not None:
-            wanted.clamp_(*self._limits)
-        self.target.copy_(wanted.lerp_(self.target, self._smoothing) if self._smoothing else wanted)
+        if self.clip is not None:
+            action = action.clamp(-self.clip, self.clip)
+        wanted = torch.add(self.centre, action, alpha=self.scale)
+        if self.limits is not None:
+            wanted.clamp_(*self.limits)
+        self.target.copy_(wanted.lerp_(self.target, self.smoothing) if self.smoothing else wanted)
         # A servo closes its loop on the encoder's reading, which is off by the bias.
         return self.target - self._robot.encoder_bias[:, self.joint_ids]
 
@@ -89,12 +89,10 @@ class JointTorque(ActionTerm):
         self.dim = len(places)
         columns = as_index([actuator.column for actuator in self.actuators], env.device)
         self._gain = scale / env.bridge.table(Constant.ACTUATOR_GEAR)[:, columns]
-        self._clip = clip
+        self.scale, self.clip = scale, clip
 
     def __call__(self, env: Env, action: Tensor) -> Tensor:
-        return self._gain * (
-            action if self._clip is None else action.clamp(-self._clip, self._clip)
-        )
+        return self._gain * (action if self.clip is None else action.clamp(-self.clip, self.clip))
 
 
 class DifferentialIk(ActionTerm):

@@ -1,4 +1,4 @@
-"""Trains a run from its start or from its last checkpoint, then evaluates it and sums up.
+"""Trains a run from its start or from its last checkpoint, then exports, evaluates and sums up.
 
 Under `torchrun` every rank runs this. Only the first writes, shows progress and evaluates.
 """
@@ -21,6 +21,7 @@ from unilab.training.config.schema import DEVICE_KEYS, Config
 from unilab.training.config.stored import resume_config
 from unilab.training.config.tree import Tree
 from unilab.training.evaluation import evaluate_run
+from unilab.training.export.policy_file import export_or_warn
 from unilab.training.metrics import MetricsLog
 from unilab.training.progress import progress_bar
 from unilab.training.run_folder import RunFolder, require_free
@@ -186,6 +187,7 @@ def _generated(cfg: Config) -> Tree | None:
 def _sum_up(
     run: RunFolder, cfg: Config, counters: _Counters, started: float, arguments: Sequence[str] = ()
 ) -> Outcome:
+    policy = export_or_warn(run)
     chosen = cfg.training.model_dump(include=set(DEVICE_KEYS), exclude_none=True)
     scores = evaluate_run(run, [*arguments, *(f"training.{k}={v}" for k, v in chosen.items())])
     summary = {
@@ -193,6 +195,7 @@ def _sum_up(
         "wall_s": time.monotonic() - started,
         "training_s": counters.training_s,
         "steps_per_s": counters.env_steps / counters.training_s,
+        "policy": policy,
         "eval": scores,
     }
     run.write_summary(summary)

@@ -72,11 +72,30 @@ class CompiledScene:
                 rows = self._limits("jnt_limited", "jnt_range")
             case Constant.CONTROL_RANGE:
                 rows = self._limits("actuator_ctrllimited", "actuator_ctrlrange")
+            case Constant.EFFORT_RANGE:
+                rows = self._effort_range()
             case Constant.ACTUATOR_GEAR:
                 rows = self.field("actuator_gear")[..., 0]
             case Constant.SITE_POS | Constant.SITE_QUAT | Constant.SITE_SIZE:
                 rows = self.field(constant.value)
         return _read_only(rows)
+
+    def _effort_range(self) -> NDArray[np.float64]:
+        """The tightest of the force range, a motor's control range and the joint's own cap."""
+        rows = self._limits("actuator_forcelimited", "actuator_forcerange")
+        controls, gear = self.constant(Constant.CONTROL_RANGE), self.field("actuator_gear")[..., :1]
+        caps = self._limits("jnt_actfrclimited", "jnt_actfrcrange")
+        for entity in self.layout.entities.values():
+            joints = {joint.name: joint.column for joint in entity.joints}
+            for actuator in entity.actuators:
+                column, effort = actuator.column, rows[:, actuator.column]
+                if actuator.kind == "torque":
+                    effort = controls[:, column].clip(*np.hsplit(effort, 2))
+                if actuator.joint in joints:
+                    effort = np.sort(np.where(gear[:, column], effort, 0) * gear[:, column])
+                    effort = effort.clip(*np.hsplit(caps[:, joints[actuator.joint]], 2))
+                rows[:, column] = effort
+        return rows
 
     def _limits(self, limited: str, bounds: str) -> NDArray[np.float64]:
         return np.where(self.field(limited)[..., None], self.field(bounds), [-np.inf, np.inf])

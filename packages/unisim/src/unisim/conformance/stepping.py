@@ -41,6 +41,8 @@ def check_layout_names_everything(harness: Harness) -> None:
         ranges = constant(Constant.JOINT_RANGE)[0, [joint.column for joint in arm.joints]]
         assert ranges.tolist() == [[-2, 2], [-np.inf, np.inf]]
         assert constant(Constant.ACTUATOR_GEAR)[0].tolist() == [2, 1]
+        efforts = [(-np.inf, np.inf), (-NOMINAL["effort"], NOMINAL["effort"])]
+        assert np.allclose(constant(Constant.EFFORT_RANGE)[0], efforts)
         assert_near(constant(Constant.SITE_POS)[0, arm.sites[0].column], (0.2, 0, 0), 1e-7, "site")
         assert world.backend.info.name == harness.backend
         assert world.backend.capabilities == find_backend(harness.backend).capabilities

@@ -1,0 +1,30 @@
+"""Write a run's policy as an ONNX file, with its contract in the metadata.
+
+Every run already ends with a policy.onnx. This is for a stopped run, or an earlier checkpoint.
+
+examples:
+  unilab export runs/my_run
+  unilab export runs/my_run/checkpoints/step_000001000000.pt --output early.onnx
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from unilab.cli.arguments import add_run
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_run(parser)
+    parser.add_argument(
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="by default policy.onnx in the run's folder, or step_N.onnx for a checkpoint",
+    )
+
+
+def run(args: Namespace) -> None:
+    from unilab.training.export.policy_file import export
+    from unilab.training.run_folder import RunFolder
+
+    print(export(RunFolder.open(args.run), args.output and args.output.expanduser()))

@@ -1,0 +1,134 @@
+"""What a policy's inputs and outputs mean, as plain data read off a live env.
+
+Model values are nominal: no randomization shows. A limit that does not exist is None.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_jsonable_python
+from torch import Tensor
+
+from unilab.base.entity import Entity
+from unilab.base.env_config import TermCfg, enabled
+from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
+from unilab.envs.term_lookup import KINDS, find_env_terms
+from unilab.managers.term import TermSpec
+from unilab.terms.actions import JointPosition, JointTorque
+from unilab.training.config.tree import Tree
+from unisim import Actuator, Constant, ResetTerm
+
+FORMAT = 1
+
+
+def describe(env: ManagerBasedRlEnv) -> Tree:
+    """The first env's contract. `variants` holds the sections in which other variants differ."""
+    first = _robot(env, 0)
+    variants = {
+        name: {key: section for key, section in _robot(env, row).items() if section != first[key]}
+        for row, name in enumerate(env.variant_of_env or ())
+    }
+    return {
+        "format": FORMAT,
+        "control_hz": round(1 / env.step_dt, 9),
+        "timestep_s": env.backend.layout.timestep_s,
+        "substeps": env.cfg.substeps,
+        "observations": _observations(env),
+        "commands": {
+            name: _term("command", name, spec)
+            | {"size": env.commands[name].value[0].numel(), "resample_s": spec.cfg.resample_s}
+            for name, spec in env.commands.specs.items()
+        },
+        "sensors": {name: s.model_dump() for name, s in enabled(env.cfg.scene.sensors).items()},
+        **first,
+        "variant": next(iter(variants), None),
+        "variants": {name: sections for name, sections in variants.items() if sections},
+    }
+
+
+def _term(kind: str, name: str, spec: TermSpec[TermCfg]) -> Tree:
+    """A stock term has its short name, however the task spelt it. Any other has an import path."""
+    stock = [short for short, func in KINDS[kind].stock.items() if func is spec.func]
+    path = (spec.cfg.func or name).replace(":", ".")
+    params = to_jsonable_python(dict(spec.params), fallback=repr, inf_nan_mode="null")
+    return {"func": stock[0] if stock else path, "params": params}
+
+
+def _observations(env: ManagerBasedRlEnv) -> list[Tree]:
+    terms, start = list[Tree](), 0
+    for name, spec in find_env_terms(env.cfg).observations["actor"].items():
+        size = env.observer.term_sizes["actor"][name]
+        term = {"name": name, **_term("observation", name, spec), "start": start, "size": size}
+        term |= spec.cfg.model_dump(include={"clip", "scale", "history"})
+        if term["func"] in KINDS["observation"].stock and "joints" in spec.params:
+            robot = env.scene[spec.params["entity"]]
+            places = robot.find("joint", spec.params["joints"])
+            term["joint_names"] = [robot.joint_names[place] for place in places]
+        terms.append(term)
+        start += size * spec.cfg.history
+    return terms
+
+
+def _robot(env: ManagerBasedRlEnv, row: int) -> Tree:
+    """The sections that can differ between variants."""
+    actions, start = list[Tree](), 0
+    for name, term in env.actions.terms.items():
+        action = {"name": name, **_term("action", name, env.actions.specs[name])}
+        action |= {"start": start, "size": term.dim, "actuators": _drives(env, term.actuators, row)}
+        if isinstance(term, JointPosition | JointTorque):
+            action |= {"scale": term.scale, "clip": term.clip}
+        if isinstance(term, JointPosition):
+            action["centre"], action["smoothing"] = _numbers(term.centre[row]), term.smoothing
+            action["target_limits"] = term.limits and [
+                _numbers(bound[row]) for bound in term.limits
+            ]
+        actions.append(action)
+        start += term.dim
+    entities = {
+        name: _entity(env, entity, row)
+        for name, entity in env.scene.entities.items()
+        if entity.joint_names or entity.layout.actuators
+    }
+    return {"actions": actions, "entities": entities}
+
+
+def _entity(env: ManagerBasedRlEnv, entity: Entity, row: int) -> Tree:
+    driven = {actuator for term in env.actions.terms.values() for actuator in term.actuators}
+    idle = [actuator for actuator in entity.layout.actuators if actuator not in driven]
+    dofs = [joint.dof for joint in entity.layout.joints]
+    return {
+        "joint_names": list(entity.joint_names),
+        "default_joint_pos": _numbers(entity.default_joint_pos[row]),
+        "joint_limits": _numbers(entity.joint_limits[row].T),
+        "armature": _numbers(env.bridge.table(ResetTerm.JOINT_ARMATURE)[row, dofs]),
+        "idle_actuators": _drives(env, idle, row),
+    }
+
+
+def _drives(env: ManagerBasedRlEnv, actuators: Sequence[Actuator], row: int) -> Tree:
+    """Lists in the order of `actuators`, which need not be the model's."""
+    columns = [actuator.column for actuator in actuators]
+    owner = {a: name for name, e in env.scene.entities.items() for a in e.layout.actuators}
+
+    def values(name: ResetTerm | Constant) -> Any:
+        return _numbers(env.bridge.table(name)[row, columns].movedim(0, -1))
+
+    return {
+        "names": [actuator.name for actuator in actuators],
+        "entities": [owner[actuator] for actuator in actuators],
+        "joint_names": [actuator.joint for actuator in actuators],
+        "kinds": [actuator.kind for actuator in actuators],
+        "stiffness": values(ResetTerm.ACTUATOR_STIFFNESS),
+        "damping": values(ResetTerm.ACTUATOR_DAMPING),
+        "gear": values(Constant.ACTUATOR_GEAR),
+        "control_limits": values(Constant.CONTROL_RANGE),
+        "effort_limits": values(Constant.EFFORT_RANGE),
+    }
+
+
+def _numbers(values: Tensor) -> Any:
+    """Nested lists of the shortest decimals that give these float32 values back."""
+    if values.ndim > 1:
+        return [_numbers(row) for row in values]
+    return [float(str(v)) + 0.0 if np.isfinite(v) else None for v in values.cpu().numpy()]

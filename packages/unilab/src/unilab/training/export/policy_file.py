@@ -1,0 +1,84 @@
+"""Writes a run's policy as an ONNX file. A file appears only whole, and only once it is checked."""
+
+import json
+import logging
+from pathlib import Path
+
+import torch
+
+from unilab.base.errors import RunError
+from unilab.base.threads import one_torch_thread
+from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv, build_env
+from unilab.training.building import built_layout, first_envs
+from unilab.training.config.builtin import group_files
+from unilab.training.config.loading import checked
+from unilab.training.config.schema import Config
+from unilab.training.config.stored import require_same
+from unilab.training.export.contract import describe
+from unilab.training.export.graph import to_onnx
+from unilab.training.files import replacing
+from unilab.training.run_folder import RunFolder
+
+POLICY = "policy.onnx"
+METADATA_KEY = "unilab"
+
+_log = logging.getLogger("unilab")
+
+
+@one_torch_thread()
+def export(run: RunFolder, path: Path | None = None) -> Path:
+    """Without `path`, a checkpoint that the user named does not replace the run's own policy."""
+    path = path or run.path / (f"{run.chosen.stem}.onnx" if run.chosen else POLICY)
+    if path.suffix != ".onnx" or path.is_dir():
+        raise RunError(f"cannot export to {path}; name a file that ends in .onnx")
+    record, checkpoint = run.record(), run.load_checkpoint()
+    cfg = checked(record["config"], [], record["config"])
+    with _training_env(cfg) as env:
+        require_same(record["layout"], built_layout(env))
+        contract = describe(env)
+    contract |= {"task": cfg.task, "algo": cfg.algo.name, "env_steps": checkpoint["env_steps"]}
+    actor = cfg.algo.make_actor(env.observation_dims["actor"], env.action_dim, torch.Generator())
+    actor.load_state_dict(checkpoint["learner"]["actor"])
+    content = to_onnx(actor, env.action_dim, {METADATA_KEY: json.dumps(contract)})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+    if contract["variants"]:
+        _log.info(
+            f"The variants differ in pose, gains or limits: {path.name} describes the first, and "
+            "the others under `variants`."
+        )
+    return path
+
+
+def export_or_warn(run: RunFolder) -> str | None:
+    """The file's name, at the end of a run. A failure leaves no older policy in its place."""
+    try:
+        return export(run).name
+    except Exception as error:  # whatever it is, the training is worth more
+        _log.warning(
+            f"{POLICY} was not written ({type(error).__name__}: {error}). The checkpoints are "
+            "safe; try again with `unilab export`"
+        )
+        if (run.path / POLICY).is_file():
+            (run.path / POLICY).unlink()
+        return None
+
+
+def _training_env(cfg: Config) -> ManagerBasedRlEnv:
+    """One env, or one for each variant if their joints can differ.
+
+    The built-in backends compile the same scene, so the one that starts soonest stands for all.
+    """
+    backend, options = cfg.sim.name, cfg.sim.options
+    if backend in group_files("sim"):
+        backend, options = "mujoco", {"executor": "exact", "threads": 1}
+    env = build_env(first_envs(cfg, 1).env, backend, options)
+    catalog = cfg.env.fixed_model_variants
+    if catalog is None or not env.scene[catalog.entity].joint_names:
+        return env
+    env.close()
+    names = tuple(dict.fromkeys(catalog.explicit_variant_names or catalog.names))
+    once_each = catalog.model_copy(update={"explicit_variant_names": names})
+    changes = {"num_envs": len(names), "fixed_model_variants": once_each}
+    return build_env(cfg.env.model_copy(update=changes), backend, options)
