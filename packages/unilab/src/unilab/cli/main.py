@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from unilab.base.errors import DivergenceError, ProcessError, UnilabError
-from unilab.cli import bench, evaluate, export, listing, play, resume, tools, train
+from unilab.cli import bench, doctor, evaluate, export, listing, play, plot, resume, tools, train
 from unilab.training.stopping import Stopped
 
 _VERBS = {
@@ -23,9 +23,11 @@ _VERBS = {
     "eval": evaluate,
     "play": play,
     "export": export,
+    "plot": plot,
     "bench": bench,
     "list": listing,
     "tools": tools,
+    "doctor": doctor,
 }
 
 
@@ -49,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         each.setLevel(logging.INFO)
         each.addHandler(handler)
     try:
-        _VERBS[args.verb].run(args)
+        return _VERBS[args.verb].run(args) or 0
     except Stopped as stop:
         if stop.run is not None:
             log.info(f"Training {stop}. Continue with: unilab resume {shlex.quote(str(stop.run))}")
@@ -69,7 +71,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         for each in logs:
             each.removeHandler(handler)
-    return 0
 
 
 def _parser() -> argparse.ArgumentParser:

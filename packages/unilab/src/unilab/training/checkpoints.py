@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from unilab.base.errors import RunError
-from unilab.training.files import replacing
+from unilab.training.files import NewerFormatError, replacing, require_format
 
 FORMAT = 1
 
@@ -54,14 +54,3 @@ def load_latest(folder: Path) -> dict[str, Any]:
         except RunError as error:
             _log.warning(f"{error}; trying the one before it")
     raise RunError(f"{folder} has no checkpoint that can be read; train a new run")
-
-
-class NewerFormatError(RunError):
-    """The file was written by a later release."""
-
-
-def require_format(path: Path, version: int, known: int) -> None:
-    if version > known:
-        raise NewerFormatError(
-            f"{path} has format {version}, and this unilab reads up to {known}; upgrade unilab"
-        )

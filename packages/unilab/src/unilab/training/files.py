@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from unilab.base.errors import RunError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -36,3 +38,14 @@ def to_json(value: Any, indent: int | None = None) -> str:
 def write_json(path: Path, value: Any) -> None:
     with replacing(path) as scratch:
         scratch.write_text(to_json(value, indent=2) + "\n")
+
+
+class NewerFormatError(RunError):
+    """The file was written by a later release."""
+
+
+def require_format(path: Path, version: int, known: int) -> None:
+    if version > known:
+        raise NewerFormatError(
+            f"{path} has format {version}, and this unilab reads up to {known}; upgrade unilab"
+        )

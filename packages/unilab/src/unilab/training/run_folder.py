@@ -19,12 +19,12 @@ from typing import Any
 from unilab.base.errors import RunError
 from unilab.base.variants import assign_variants
 from unilab.training.building import BuiltEnv
-from unilab.training.checkpoints import load_checkpoint, load_latest, require_format
+from unilab.training.checkpoints import load_checkpoint, load_latest
 from unilab.training.config.loading import allow_imports_from, as_tree
 from unilab.training.config.schema import DEVICE_KEYS, Config
 from unilab.training.config.stored import evaluation_config
 from unilab.training.config.tree import Tree, map_paths, merged
-from unilab.training.files import write_json
+from unilab.training.files import require_format, write_json
 from unilab.training.sources import CODE, with_copied_sources
 from unisim import find_backend
 

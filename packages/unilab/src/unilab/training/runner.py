@@ -33,6 +33,7 @@ from unilab.training.tensor_runtime import (
     resolve_training_placement,
 )
 from unilab.training.trainer import Resumption, Trainer, open_trainer
+from unilab.training.wandb_log import open_wandb, require_wandb
 
 _log = logging.getLogger("unilab")
 
@@ -130,6 +131,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
         _announce(run, cfg, trainer)
     with (
         stop_requests() as stops,
+        open_wandb(run.path if run else None, cfg) as wandb,
         closing(MetricsLog(run.path, counters.env_steps)) if run else nullcontext() as log,
         progress_bar("Training", budget, counters.env_steps, keep=True, shown=bool(run)) as bar,
     ):
@@ -148,6 +150,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
             timing = {"training_s": counters.training_s, "steps_per_s": steps / took_s}
             if log is not None:
                 log.write(counters.env_steps, metrics | timing)
+                wandb.write(counters.env_steps, metrics | timing)
 
             # Whatever one rank wants, all do, and at the same iteration.
             due = time.monotonic() - saved_at >= cfg.training.checkpoint_interval_s
@@ -163,6 +166,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
 
 
 def _place(cfg: Config, ranks: Ranks) -> Placement:
+    require_wandb(cfg)
     placement = resolve_training_placement(cfg, ranks)
     claim_hardware(cfg, placement)
     hint_at_sharing(cfg, placement, ranks)
@@ -199,4 +203,6 @@ def _sum_up(
         "eval": scores,
     }
     run.write_summary(summary)
+    with open_wandb(run.path, cfg) as wandb:
+        wandb.write_scores(scores)
     return run, summary

@@ -32,12 +32,21 @@ class SimCfg(Cfg):
     options: dict[str, Any] = {}
 
 
+class WandbCfg(Cfg):
+    """An `entity` or `mode` left out is that of W&B's own settings."""
+
+    project: Annotated[str, Field(pattern=r"^[^/\\#?%:]{1,128}$")] = "unilab"
+    entity: str | None = None
+    mode: Literal["online", "offline"] | None = None
+
+
 class TrainingCfg(Cfg):
     seed: Seed = 0
     max_env_steps: Count = 2_000_000
     run_dir: Path | None = None
     checkpoint_interval_s: Positive = 60.0
     keep_checkpoints: Count = 5
+    wandb: WandbCfg | None = None
     device: Annotated[str, AfterValidator(_device_name)] = "cpu"
     collector_tensor_device: CarrierRequest = "auto"
     cuda_process_sharing: Literal["mps"] | None = None
