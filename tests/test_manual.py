@@ -64,6 +64,9 @@ def try_commands(lines):
         elif args.verb in ("resume", "eval", "play"):
             configure = resume_config if args.verb == "resume" else evaluation_config
             configure(runs[args.run.absolute()], None, overrides)
+        elif args.verb == "plot":
+            trained = [run for run in runs if run]
+            assert all(any(r.is_relative_to(p.absolute()) for r in trained) for p in args.runs)
         else:
             assert main(words) == 0, line
 
