@@ -1,0 +1,1 @@
+"""The env in other libraries' terms: `unilab.adapters.gymnasium` and `unilab.adapters.rsl_rl`."""

@@ -1,0 +1,139 @@
+"""An env from `unilab.make` as Gymnasium's `VectorEnv` or `Env`, in NumPy arrays.
+
+An adapter owns its env, and closes it. No later call changes an array that it has returned.
+"""
+
+from math import inf
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from unilab.base.step import Step
+from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
+from unisim import closest
+
+try:
+    import gymnasium
+    from gymnasium.spaces import Box
+    from gymnasium.vector import AutoresetMode, VectorEnv
+    from gymnasium.vector.utils import batch_space
+except ImportError as error:
+    raise ImportError(f"{error}; install unilab's extra `gymnasium`") from error
+
+__all__ = ["GymnasiumEnv", "GymnasiumVectorEnv"]
+
+_Array = NDArray[Any]
+_Info = dict[str, Any]
+
+
+class GymnasiumVectorEnv(VectorEnv[_Array, _Array, _Array]):
+    """Observes `group`. The action space is ±`action_limit`, but actions are passed on unclipped.
+
+    An episode that ends is reset in the same step, and its last observation is in
+    `info["final_obs"]`. An env that diverges is truncated, and flagged in `info["final_info"]`.
+    """
+
+    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP, "render_modes": []}
+
+    def __init__(
+        self, env: ManagerBasedRlEnv, *, group: str = "actor", action_limit: float = 1.0
+    ) -> None:
+        self._env, self._group, self.num_envs = env, group, env.num_envs
+        self.single_observation_space, self.single_action_space = _spaces(env, group, action_limit)
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        self.action_space = batch_space(self.single_action_space, env.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: _Info | None = None
+    ) -> tuple[_Array, _Info]:
+        """One `seed` serves all envs. With `options["reset_mask"]`, only those envs are reset."""
+        mask = (options or {}).get("reset_mask")
+        if seed is not None and (mask is not None or not isinstance(seed, int)):
+            raise ValueError(
+                "the envs share one generator; give one int as seed, and no reset_mask"
+            )
+        super().reset(seed=seed)
+        if seed is not None:
+            _seed(self._env, seed)
+        observations = self._env.reset(None if mask is None else torch.tensor(mask))
+        return observations[self._group].cpu().numpy(), {}
+
+    def step(self, actions: _Array) -> tuple[_Array, _Array, _Array, _Array, _Info]:
+        step = _step(self._env, actions)
+        terminated, truncated = step.terminated.cpu().numpy(), step.truncated.cpu().numpy()
+        info: _Info = {}
+        if (ended := terminated | truncated).any():
+            last = step.final_observations[self._group].cpu().numpy()
+            final = np.full(self.num_envs, None, dtype=object)
+            for index in np.flatnonzero(ended):
+                final[index] = last[index]
+            diverged = {"diverged": ~step.valid.cpu().numpy(), "_diverged": ended.copy()}
+            info = {"final_obs": final, "_final_obs": ended}
+            info |= {"final_info": diverged, "_final_info": ended.copy()}
+        observations = step.observations[self._group].cpu().numpy()
+        return observations, step.reward.cpu().numpy().astype(float), terminated, truncated, info
+
+    def close_extras(self, **_: Any) -> None:
+        self._env.close()
+
+
+class GymnasiumEnv(gymnasium.Env[_Array, _Array]):
+    """An env made with `env.num_envs=1`. The arguments are those of `GymnasiumVectorEnv`."""
+
+    def __init__(
+        self, env: ManagerBasedRlEnv, *, group: str = "actor", action_limit: float = 1.0
+    ) -> None:
+        if env.num_envs != 1:
+            raise ValueError(
+                f"this env holds {env.num_envs} envs; make it with env.num_envs=1, or use "
+                "GymnasiumVectorEnv"
+            )
+        self._env, self._group, self._ended = env, group, False
+        self.observation_space, self.action_space = _spaces(env, group, action_limit)
+
+    def reset(
+        self, *, seed: int | None = None, options: _Info | None = None
+    ) -> tuple[_Array, _Info]:
+        super().reset(seed=seed)
+        if seed is not None:
+            _seed(self._env, seed)
+        self._ended = False
+        return self._env.reset()[self._group][0].cpu().numpy(), {}
+
+    def step(self, action: _Array) -> tuple[_Array, float, bool, bool, _Info]:
+        if self._ended:
+            raise gymnasium.error.ResetNeeded("the episode has ended; call reset() first")
+        if np.shape(action) != self.action_space.shape:
+            raise ValueError(
+                f"the action must have shape {self.action_space.shape}, not {np.shape(action)}"
+            )
+        step = _step(self._env, np.asarray(action)[None])
+        terminated, truncated = bool(step.terminated), bool(step.truncated)
+        self._ended = terminated or truncated
+        seen = (step.final_observations if self._ended else step.observations)[self._group]
+        info = {"diverged": not step.valid} if self._ended else {}
+        return seen[0].cpu().numpy(), float(step.reward), terminated, truncated, info
+
+    def close(self) -> None:
+        self._env.close()
+
+
+def _spaces(env: ManagerBasedRlEnv, group: str, action_limit: float) -> tuple[Box, Box]:
+    if group not in env.observation_dims:
+        raise ValueError(f"there is no group {group!r}; {closest(group, env.observation_dims)}")
+    if not action_limit > 0:
+        raise ValueError(f"action_limit must be above zero, not {action_limit}")
+    observations = Box(-inf, inf, (env.observation_dims[group],), np.float32)
+    return observations, Box(-action_limit, action_limit, (env.action_dim,), np.float32)
+
+
+def _seed(env: ManagerBasedRlEnv, seed: int) -> None:
+    """Call it just before a reset of all envs."""
+    env.rng.manual_seed(seed)
+    env.observer.advance()  # a reset shows the noise that was drawn last
+
+
+def _step(env: ManagerBasedRlEnv, actions: _Array) -> Step:
+    return env.step(torch.from_numpy(np.array(actions, np.float32)).to(env.device))
