@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -233,6 +234,22 @@ def test_a_run_ends_with_its_policy_and_any_checkpoint_can_be_exported(cli, trai
     code, _, errors = cli("export", "run", "--output", first)
     assert code == 2 and "ends in .onnx" in errors
     assert cli("export", "nowhere")[0] == 2
+
+
+def test_the_manual_reads_the_file_and_names_every_key(arm, train):
+    train(f"task={arm}")
+    page = (Path(__file__).parents[4] / "docs/export.md").read_text()
+    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    exec(example.replace("runs/walk", "run"), names := {})
+    contract, servos = names["contract"], names["contract"]["actions"][0]
+    parts = [
+        servos,
+        servos["actuators"],
+        contract["entities"]["robot"],
+        contract["commands"]["gait"],
+    ]
+    keys = set(contract).union(*parts, *contract["observations"])
+    assert names["action"].shape == (1, 3) and keys - set(re.findall(r"`(\w+)`", page)) == set()
 
 
 def test_a_failed_export_keeps_the_run_and_leaves_no_older_policy(cli, train, monkeypatch):
