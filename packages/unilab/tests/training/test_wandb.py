@@ -7,6 +7,7 @@ import socket
 import struct
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -45,8 +46,9 @@ def values(items):
 
 
 def test_a_moved_and_resumed_run_is_one_wandb_run_that_stays_in_its_folder(cli, quick, wandb):
-    code, _, errors = cli("train", *OFFLINE, *quick, "training.wandb.project=poles")
+    code, output, errors = cli("train", *OFFLINE, *quick, "training.wandb.project=poles")
     assert code == 0 and "warning" not in errors.lower(), errors
+    assert errors.count("W&B: offline, in") == 1 and "wandb" not in output
     Path("run").rename("moved")
     assert cli("resume", "moved", "training.max_env_steps=384")[0] == 0
     assert sorted(path.name for path in Path().iterdir()) == ["home", "moved"]
@@ -75,7 +77,7 @@ def test_a_failed_login_falls_back_to_offline_and_a_fault_ends_no_training(
         modes.append(mode)
         if mode != "offline":
             raise wandb.Error("no API key")
-        return object()  # which cannot log
+        return SimpleNamespace(offline=True)  # which cannot log
 
     monkeypatch.setattr(wandb, "init", init)
     code, _, errors = cli("train", *OFFLINE, *quick, "training.wandb={mode:online}")
@@ -87,3 +89,8 @@ def test_without_wandb_nothing_is_trained(cli, quick, monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb", None)
     code, _, errors = cli("train", *OFFLINE, *quick)
     assert code == 2 and 'pip install ".[wandb]"' in errors and not Path("run").exists()
+
+
+def test_a_project_that_wandb_would_refuse_is_refused_first(cli):
+    code, _, errors = cli("train", *OFFLINE, "training.wandb.project=a/b")
+    assert code == 2 and "none of /" in errors and not Path("run").exists()

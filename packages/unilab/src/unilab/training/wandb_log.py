@@ -66,19 +66,24 @@ def open_wandb(folder: Path | None, cfg: Config) -> Iterator[WandbLog]:
         return
     own = folder / "wandb"
     environment = {f"WANDB_{kind.upper()}_DIR": str(own / kind) for kind in ("cache", "data")}
+    environment["WANDB_SILENT"] = "true"
     environment["WANDB_ERROR_REPORTING"] = os.environ.get("WANDB_ERROR_REPORTING", "false")
     with patch.dict(os.environ, environment):
         with log.guarded():
             log.run = _start(folder, cfg, cfg.training.wandb)
+            _log.info(f"W&B: {f'offline, in {own}' if log.run.offline else log.run.url}")
         exit_code = 1
         try:
             yield log
             exit_code = 0
         finally:
             with log.guarded():
+                if log.run is not None:
+                    log.run.finish(exit_code)
+            with log.guarded():
                 import wandb
 
-                wandb.teardown(exit_code)  # and its service, or a sweep's next job would log here
+                wandb.teardown(exit_code)  # its service, or a sweep's next job would log here
 
 
 def _start(folder: Path, cfg: Config, wanted: WandbCfg) -> Any:
@@ -91,7 +96,6 @@ def _start(folder: Path, cfg: Config, wanted: WandbCfg) -> Any:
             scratch.write_text(secrets.token_hex(6))
     is_job = folder.name.isdigit()  # of a sweep
     settings = wandb.Settings(
-        quiet=True,
         console="off",
         symlink=False,
         disable_git=True,

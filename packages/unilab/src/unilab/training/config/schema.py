@@ -25,6 +25,12 @@ def _device_name(name: str) -> str:
     return name
 
 
+def _project_name(name: str) -> str:
+    if not re.fullmatch(r"[^/\\#?%:]{1,128}", name):
+        raise ValueError("W&B takes 1 to 128 characters, and none of / \\ # ? % :")
+    return name
+
+
 class SimCfg(Cfg):
     """`options` go to the backend unread. It checks them itself."""
 
@@ -35,7 +41,7 @@ class SimCfg(Cfg):
 class WandbCfg(Cfg):
     """An `entity` or `mode` left out is that of W&B's own settings."""
 
-    project: Annotated[str, Field(pattern=r"^[^/\\#?%:]{1,128}$")] = "unilab"
+    project: Annotated[str, AfterValidator(_project_name)] = "unilab"
     entity: str | None = None
     mode: Literal["online", "offline"] | None = None
 
