@@ -12,6 +12,7 @@ from pydantic import BaseModel
 import unilab
 from unilab.base import env_config, variants
 from unilab.base.draw import Draw
+from unilab.cli import demo, play
 from unilab.cli.main import _parser, main
 from unilab.envs.term_lookup import KINDS
 from unilab.training.building import first_envs, open_env
@@ -61,7 +62,17 @@ def try_commands(lines):
         if args.verb in ("train", "bench"):
             cfg = loading.load_config(overrides)
             runs[cfg.training.run_dir] = loading.as_tree(cfg)
-        elif args.verb in ("resume", "eval", "play"):
+        elif args.verb in ("play", "demo"):
+            args.overrides = overrides
+            subject, overrides = (play if args.verb == "play" else demo).subject(args)
+            if subject is None:
+                loading.load_config(overrides)
+            elif args.verb == "demo":
+                task = loading.as_tree(loading.load_config([f"task={subject}"]))
+                evaluation_config(task, None, overrides)
+            else:
+                evaluation_config(runs[subject.absolute()], None, overrides)
+        elif args.verb in ("resume", "eval"):
             configure = resume_config if args.verb == "resume" else evaluation_config
             configure(runs[args.run.absolute()], None, overrides)
         elif args.verb == "plot":

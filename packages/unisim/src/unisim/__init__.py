@@ -29,6 +29,7 @@ from unisim.playback import Camera, Marker, Playback
 from unisim.registry import BackendEntry, BackendKind, backends, create_backend, find_backend
 from unisim.reset import ResetPayload, ResetTerm, Write
 from unisim.services import ImportedMesh, bundle_sources, import_meshes
+from unisim.viewer import Controls, Slider, Viewer
 
 __all__ = [
     "Actuator",
@@ -38,6 +39,7 @@ __all__ = [
     "BackendKind",
     "Camera",
     "Constant",
+    "Controls",
     "DomainRandomizationCapabilities",
     "EntityLayout",
     "EntityPlan",
@@ -62,7 +64,9 @@ __all__ = [
     "SensorPlan",
     "SimBackend",
     "SimError",
+    "Slider",
     "SourceError",
+    "Viewer",
     "Write",
     "backends",
     "bundle_sources",

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from unilab.base.errors import DivergenceError, ProcessError, UnilabError
-from unilab.cli import bench, doctor, evaluate, export, listing, play, plot, resume, tools, train
+from unilab.cli import bench, demo, doctor, evaluate, export, listing, play, plot, resume, tools, train
 from unilab.training.stopping import Stopped
 
 _VERBS = {
@@ -22,6 +22,7 @@ _VERBS = {
     "resume": resume,
     "eval": evaluate,
     "play": play,
+    "demo": demo,
     "export": export,
     "plot": plot,
     "bench": bench,

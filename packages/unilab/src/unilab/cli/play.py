@@ -1,30 +1,48 @@
-"""Film a run's policy. No screen is needed.
+"""Watch a run's policy, or a task without one, in the browser or as a video.
 
 examples:
-  unilab play runs/my_run --video walk.mp4
-  unilab play runs/my_run --video tools.gif --envs 9 --seconds 4
+  unilab play runs/my_run
+  unilab play task=tool_lift --envs 9
+  unilab play runs/my_run --video walk.mp4 --seconds 4
 """
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 
-from unilab.cli.arguments import add_overrides, add_run, between
+from unilab.base.errors import ConfigError
+from unilab.cli.arguments import add_overrides
+from unilab.cli.showing import add_show_options, present
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_run(parser)
+    parser.add_argument(
+        "run", nargs="?", metavar="RUN", help="a run's folder or checkpoint; or else give task=NAME"
+    )
     add_overrides(parser)
-    add = parser.add_argument
-    add("--video", type=Path, required=True, metavar="FILE", help=".mp4, .mov, .webm or .gif")
-    add("--seconds", type=between(0.01, 3600.0), default=6.0, help="its length (default: 6)")
-    add("--envs", type=between(1, 64), help="envs side by side (default: 1, or 6 with variants)")
-    add("--width", type=between(64, 4096), default=720, help="in pixels (default: 720)")
+    add_show_options(parser)
+
+
+def subject(args: Namespace) -> tuple[Path | None, list[str]]:
+    """The run, if one is named, and the overrides. argparse cannot tell the two apart."""
+    words = [args.run, *args.overrides] if args.run else args.overrides
+    if words and ("=" not in words[0] or Path(words[0]).expanduser().exists()):
+        return Path(words[0]), words[1:]
+    if not any(word.startswith("task=") for word in words):
+        raise ConfigError(
+            "name a run's folder, or task=NAME to see a task without a policy; "
+            "`unilab demo` needs neither"
+        )
+    return None, words
 
 
 def run(args: Namespace) -> None:
-    from unilab.training.run_folder import RunFolder
-    from unilab.training.video import record_video
+    folder, overrides = subject(args)
 
-    folder = RunFolder.open(args.run)
-    record_video(folder, args.overrides, args.video, args.seconds, args.envs, args.width)
-    print(args.video)
+    from unilab.training.run_folder import RunFolder
+    from unilab.training.shows import show_run, show_task
+
+    if folder is None:
+        present(args, partial(show_task, overrides))
+    else:
+        present(args, partial(show_run, RunFolder.open(folder), overrides))

@@ -17,9 +17,11 @@ from unisim import Marker, closest
 class CommandTerm(Term, ABC):
     """Attributes:
     value: the command as the policy sees it, (num_envs, size).
+    limits: the name and range of each column of `value`, if the viewer may steer it.
     """
 
     value: Tensor
+    limits: Mapping[str, tuple[float, float]] = {}
 
     @abstractmethod
     def resample(self, env: Env, mask: Tensor) -> None:
@@ -29,7 +31,7 @@ class CommandTerm(Term, ABC):
         """Called once a step, after the rewards."""
 
     def markers(self, env: Env, env_id: int) -> list[Marker]:
-        """How a video shows the command."""
+        """How a video or the viewer shows the command."""
         return []
 
 
@@ -41,6 +43,7 @@ class CommandManager(Manager[CommandCfg]):
 
     def __init__(self, env: Env, specs: Mapping[str, TermSpec[CommandCfg]]) -> None:
         super().__init__(env, specs)
+        self._held: dict[str, Tensor] = {}
         self._timers = {
             name: Timer(env, spec.key, spec.cfg.resample_s)
             for name, spec in specs.items()
@@ -61,14 +64,25 @@ class CommandManager(Manager[CommandCfg]):
             raise ConfigError(f"command {name!r} is a {type(term).__name__}, not a {kind.__name__}")
         return term
 
+    def hold(self, values: Mapping[str, Tensor]) -> None:
+        """Keep these commands at these values, over resets too. Others are drawn as usual."""
+        self._held = dict(values)
+        self._impose()
+
     def advance(self) -> None:
         for name, term in self.terms.items():
             term.advance(self.env)
             if name in self._timers and (due := self._timers[name].tick()) is not None:
                 term.resample(self.env, due)
+        self._impose()
 
     def resample(self, mask: Tensor) -> None:
         for term in self.terms.values():
             term.resample(self.env, mask)
         for timer in self._timers.values():
             timer.restart(mask)
+        self._impose()
+
+    def _impose(self) -> None:
+        for name, value in self._held.items():
+            self[name].value.copy_(value)

@@ -26,6 +26,7 @@ class UniformVelocity(CommandTerm):
     ) -> None:
         self._robot = env.scene[entity]
         self._ranges, self._standing = (forward, sideways, yaw), standing
+        self.limits = {"forward": forward, "sideways": sideways, "yaw": yaw}
         self.value = env.buffer("value", 3)
         self.reach = torch.ones((), device=env.device)
         """A factor on every draw, for a curriculum to lower."""
@@ -77,6 +78,7 @@ class UniformPosition(CommandTerm):
         self, env: Env, x: Range, y: Range, z: Range, marker_radius: Positive = 0.05
     ) -> None:
         self._ranges, self._marker_radius = (x, y, z), marker_radius
+        self.limits = {"x": x, "y": y, "z": z}
         self.value = env.buffer("value", 3)
 
     def resample(self, env: Env, mask: Tensor) -> None:

@@ -22,6 +22,7 @@ from unilab.training.config.stored import resume_config
 from unilab.training.config.tree import Tree
 from unilab.training.evaluation import evaluate_run
 from unilab.training.export.policy_file import export_or_warn
+from unilab.training.filming import Filming
 from unilab.training.metrics import MetricsLog
 from unilab.training.progress import progress_bar
 from unilab.training.run_folder import RunFolder, require_free
@@ -132,6 +133,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
     with (
         stop_requests() as stops,
         open_wandb(run.path if run else None, cfg) as wandb,
+        closing(Filming(run, cfg, counters.env_steps)) as filming,
         closing(MetricsLog(run.path, counters.env_steps)) if run else nullcontext() as log,
         progress_bar("Training", budget, counters.env_steps, keep=True, shown=bool(run)) as bar,
     ):
@@ -155,8 +157,12 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
             # Whatever one rank wants, all do, and at the same iteration.
             due = time.monotonic() - saved_at >= cfg.training.checkpoint_interval_s
             signal_number, due = ranks.max(torch.tensor([stops[0] if stops else 0, due])).tolist()
-            if due or signal_number or counters.env_steps >= budget:
+            film = filming.is_due(counters.env_steps) and not signal_number
+            if due or film or signal_number or counters.env_steps >= budget:
                 saved_at = save()
+            if film:
+                filming.start(counters.env_steps)
+        filming.wait(stops)
     if run is not None and (skipped := int(learner.skipped_updates)):
         _log.warning(
             f"{skipped} updates were skipped because their loss or gradient was not finite"

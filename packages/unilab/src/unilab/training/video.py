@@ -1,7 +1,7 @@
-"""Films a trained policy: a grid of envs, each with its own variant."""
+"""Films a show: a grid of envs, each with its own variant."""
 
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from math import ceil, sqrt
 from pathlib import Path
 
@@ -10,12 +10,10 @@ import torch
 from numpy.typing import NDArray
 
 from unilab.base.errors import ConfigError, RunError
-from unilab.training.building import first_envs
-from unilab.training.evaluation import trained
 from unilab.training.files import replacing
 from unilab.training.progress import progress_bar
-from unilab.training.run_folder import RunFolder
-from unisim import Camera, Playback, Reading
+from unilab.training.shows import Show
+from unisim import Playback
 
 _CODECS = {
     ".mp4": ("libx264", "yuv420p"),
@@ -28,32 +26,21 @@ _FRAMES_PER_S = 25
 _log = logging.getLogger("unilab")
 
 
-@torch.no_grad()
-def record_video(
-    run: RunFolder,
-    arguments: Sequence[str],
-    path: Path,
-    seconds: float,
-    envs: int | None,
-    width: int,
-) -> None:
-    """`envs` left out is one env, or up to six with variants. `width` is the whole grid's."""
+def require_video_name(path: Path) -> None:
     if path.suffix.lower() not in _CODECS:
         raise ConfigError(f"cannot write {path}; a video's name ends in {', '.join(_CODECS)}")
-    cfg = run.evaluation_config(arguments)
-    catalog = cfg.env.fixed_model_variants
-    envs = envs or (min(6, len(catalog.names)) if catalog else 1)
+
+
+@torch.no_grad()
+def record_video(show: Show, path: Path, seconds: float, width: int) -> None:
+    """`width` is the whole grid's."""
+    env, envs = show.env, show.env.num_envs
     columns = ceil(sqrt(envs))
     rows = ceil(envs / columns)
     tile_width = max(8, width // columns // 8 * 8)
     tile_height = tile_width * 3 // 4
 
-    with (
-        trained(run, first_envs(cfg, envs)) as (env, policy, _),
-        Playback(
-            env.plan, range(envs), tile_width, tile_height, Camera(**dict(cfg.camera))
-        ) as playback,
-    ):
+    with Playback(env.plan, range(envs), tile_width, tile_height, show.camera) as playback:
         for note in playback.notes:
             _log.warning(note)
         stride = max(1, round(1 / (_FRAMES_PER_S * env.step_dt)))
@@ -65,14 +52,9 @@ def record_video(
             encoder = _encoder(scratch, size, 1 / (stride * env.step_dt))
             try:
                 for _ in range(frames):
-                    commands = env.commands.terms.values()
-                    markers = [
-                        [m for c in commands for m in c.markers(env, i)] for i in range(envs)
-                    ]
-                    qpos = env.bridge.read(Reading.QPOS).cpu().numpy()
-                    encoder.send(_grid(playback.render(qpos, markers), rows, columns))
+                    encoder.send(_grid(playback.render(*show.pose()), rows, columns))
                     for _ in range(stride):
-                        env.step(policy(env.observations["actor"]))
+                        show.step()
                     bar.update()
             finally:
                 encoder.close()

@@ -1,1 +1,1 @@
-"""The process that draws pictures."""
+"""The process that draws pictures, and the live viewer."""

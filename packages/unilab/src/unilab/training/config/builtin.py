@@ -4,6 +4,7 @@ from pathlib import Path
 
 CONF = Path(__file__).parents[2] / "conf"
 ROBOTS = Path(__file__).parents[2] / "tasks" / "robots"
+DEMOS = Path(__file__).parents[2] / "tasks" / "demos"
 ROBOT_PREFIX = "builtin:"
 DEFAULT_TASK = "go2_walk"
 
@@ -15,3 +16,8 @@ def group_files(group: str) -> dict[str, Path]:
 
 def robot_files() -> dict[str, Path]:
     return {path.stem: path for path in sorted(ROBOTS.glob("*.xml"))}
+
+
+def demo_files() -> dict[str, Path]:
+    """The shipped policies, by the built-in task that each is for."""
+    return {path.stem: path for path in sorted(DEMOS.glob("*.npz"))}

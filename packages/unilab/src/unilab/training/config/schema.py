@@ -53,6 +53,7 @@ class TrainingCfg(Cfg):
     checkpoint_interval_s: Positive = 60.0
     keep_checkpoints: Count = 5
     wandb: WandbCfg | None = None
+    video_interval_steps: Count | None = None
     device: Annotated[str, AfterValidator(_device_name)] = "cpu"
     collector_tensor_device: CarrierRequest = "auto"
     cuda_process_sharing: Literal["mps"] | None = None

@@ -41,7 +41,7 @@ def resume_config(stored: Tree, generated: Tree | None, arguments: Sequence[str]
         section, key = name.split(".")
         if dict(dict(cfg)[section]).get(key) != dict(dict(original)[section]).get(key):
             raise ConfigError(f"{name} is fixed when a run starts; train a new run to change it")
-    require_same(_interface(original, None), _interface(cfg, None))
+    require_same(policy_interface(original, None), policy_interface(cfg, None))
     evaluation_tree(cfg.model_dump(mode="json"))
     return cfg
 
@@ -63,7 +63,9 @@ def evaluation_config(
     changed = checked(apply_overrides(tree, protocol), protocol, tree)
     tree = evaluation_tree(changed.model_dump(mode="json"))
     cfg = listed(checked(apply_overrides(tree, _on_generated(others, generated)), others, tree))
-    require_same(_interface(checked(stored, [], stored), "actor"), _interface(cfg, "actor"))
+    require_same(
+        policy_interface(checked(stored, [], stored), "actor"), policy_interface(cfg, "actor")
+    )
 
     counted = any(override.name in ("eval.episodes", "env.num_envs") for override in overrides)
     if (catalog := cfg.env.fixed_model_variants) is not None and not counted:
@@ -107,7 +109,7 @@ def _on_generated(overrides: list[Override], generated: Tree | None) -> list[Ove
     return overrides
 
 
-def _interface(cfg: Config, group: str | None) -> Tree:
+def policy_interface(cfg: Config, group: str | None) -> Tree:
     """The settings behind what the policy sees, in `group` or in all, and behind what it does."""
     terms, env = find_env_terms(cfg.env), dict[str, Any]()
     env["actions"] = {

@@ -1,0 +1,41 @@
+"""Remake the policies that `unilab demo` plays.
+
+python tools/make_demos.py             train every built-in task with its defaults, and pack it
+python tools/make_demos.py RUN [RUN…]  pack these runs of built-in tasks
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from unilab.base.errors import UnilabError
+from unilab.training.config.builtin import DEMOS, group_files
+from unilab.training.demos import pack_demo
+from unilab.training.run_folder import RunFolder
+
+
+def train(task: str, folder: Path) -> Path:
+    arguments = ["train", f"task={task}", f"training.run_dir={folder / task}"]
+    subprocess.run([sys.executable, "-m", "unilab", *arguments], check=True)
+    return folder / task
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("runs", nargs="*", type=Path, metavar="RUN")
+    runs = parser.parse_args().runs
+    with tempfile.TemporaryDirectory() as scratch:
+        for run in runs or (train(task, Path(scratch)) for task in group_files("task")):
+            try:
+                path = pack_demo(RunFolder.open(run), DEMOS)
+            except UnilabError as error:
+                sys.exit(f"error: {error}")
+            print(f"{path} ({path.stat().st_size / 1000:.0f} kB)")
+
+
+if __name__ == "__main__":
+    main()
