@@ -67,6 +67,11 @@ class Browser:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
         self.call("Page.navigate", url=url)
+        loaded = f"location.href == {url!r} && document.readyState == 'complete'"
+        until(lambda: self.evaluate(loaded), self._meanwhile)
+
+    def evaluate(self, expression):
+        return self.call("Runtime.evaluate", expression=expression)["result"].get("value")
 
     def screenshot(self):
         png = base64.b64decode(self.call("Page.captureScreenshot")["data"])

@@ -67,7 +67,7 @@ class Grid:
             if plan.ground is not None:
                 plane = mujoco.mjtGeom.mjGEOM_PLANE
                 world.worldbody.add_geom(name=GROUND, type=plane, size=(0, 0, 1))
-            decorate(world, sunlight=1.0)  # the browser's renderer is darker
+            decorate(world, sunlight=0.75)  # the browser's renderer is darker
             world.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
             world.stat.extent = 2 * self.camera.distance
             world.visual.map.zfar = 30 * self.columns

@@ -33,8 +33,8 @@ def decorate(scene: mujoco.MjSpec, sunlight: float = 0.45) -> None:
             name="/tiles",
             type=mujoco.mjtTexture.mjTEXTURE_2D,
             builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
-            rgb1=(0.80, 0.82, 0.85),
-            rgb2=(0.68, 0.71, 0.76),
+            rgb1=(0.74, 0.80, 0.88),
+            rgb2=(0.62, 0.69, 0.80),
             width=128,
             height=128,
         )

@@ -41,6 +41,7 @@ class View:
             model = _compile(plan, variant, width, height, visuals=False)
             self.notes.append(f"showing collision shapes only, because: {error}")
             self._option.geomgroup[:] = 1
+        model.vis.map.shadowclip = camera.distance / model.stat.extent
         self._model, self._data = model, mujoco.MjData(model)
         self._scene = mujoco.MjvScene(model, maxgeom=2 * model.ngeom + 10 * _MAX_MARKERS)
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
@@ -59,6 +60,9 @@ class View:
         data.light_xpos[0] = self._camera.lookat - 3 * self._camera.distance * data.light_xdir[0]
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(model, data, self._option, None, self._camera, everything, scene)
+        for geom in scene.geoms[: scene.ngeom]:
+            if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:  # or it would shadow itself in speckles
+                geom.category = mujoco.mjtCatBit.mjCAT_DECOR
         for marker in markers[:_MAX_MARKERS]:
             draw_marker(scene.geoms[scene.ngeom], marker)
             scene.ngeom += 1

@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from unilab.base.errors import ConfigError
+from unilab.training import demos
+from unilab.training.config.builtin import demo_files, group_files
+from unilab.training.evaluation import evaluate
+from unilab.training.run_folder import RunFolder
+from unilab.training.shows import Crowd, show_demo, show_run
+
+JOBS = {
+    "cartpole": lambda s: s["upright_share"] > 0.9,
+    "go2_walk": lambda s: s["velocity_error"] < 0.2 and s["fall_rate"] == 0,
+    "tool_lift": lambda s: s["success_rate"] > 0.8,
+    "hand_turn": lambda s: s["success_rate"] > 0.8 and s["turns"] > 2,
+}
+
+
+@pytest.mark.parametrize("task", group_files("task"))
+def test_each_shipped_policy_does_its_job(task):
+    with show_demo(task, ["training.threads=1"], Crowd(6, 6)) as show:
+        scores = evaluate(show.cfg, show.env, show.policy)
+    assert JOBS[task](scores) and not scores["diverged"], scores
+
+
+@pytest.mark.parametrize("path", demo_files().values(), ids=demo_files())
+def test_a_demo_is_small_plain_data_without_paths(path):
+    assert path.stat().st_size < 100_000
+    with np.load(path, allow_pickle=False) as archive:
+        assert {archive[name].dtype.kind for name in archive} <= set("fiU")
+        assert "/" not in archive["about"].item()
+
+
+def test_a_demo_generates_only_the_tools_that_it_shows(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNILAB_CACHE_DIR", str(tmp_path))
+    with show_demo("tool_lift", [], Crowd(None, 3)) as show:
+        assert len(set(show.env.variant_of_env)) == 3
+    assert len(list(Path(os.environ["UNILAB_CACHE_DIR"]).rglob("*.xml"))) == 3
+
+
+def test_a_packed_run_acts_as_the_run_does(cli, quick, tmp_path, monkeypatch):
+    cli("train", "task=cartpole", *quick, "algo.actor_hidden=[5]", "training.run_dir=run")
+    run = RunFolder.open(Path("run"))
+    packed = demos.pack_demo(run, tmp_path)
+    monkeypatch.setattr(demos, "demo_files", lambda: {"cartpole": packed})
+    with show_run(run, [], Crowd(2, 2)) as a, show_demo("cartpole", [], Crowd(2, 2)) as b:
+        seen = a.env.observations["actor"]
+        assert a.policy(seen).any() and torch.equal(a.policy(seen), b.policy(seen))
+
+    stronger = "env.actions.joint_torque.params.scale=20"
+    cli("train", "task=cartpole", *quick, stronger, "training.run_dir=other")
+    with pytest.raises(ConfigError, match="scale"):
+        demos.pack_demo(RunFolder.open(Path("other")), tmp_path)
