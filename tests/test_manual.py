@@ -24,7 +24,10 @@ from unilab.training.evaluation import build_scores
 ROOT = Path(__file__).parent.parent
 PAGES = [p for glob in ("*.md", "docs/**/*.md", "packages/*/*.md") for p in sorted(ROOT.glob(glob))]
 WITH_EXAMPLES = [
-    *(f"docs/{name}.md" for name in ("tasks", "runs", "tools", "randomization", "backends")),
+    *(
+        f"docs/{name}.md"
+        for name in ("tasks", "runs", "viewer", "tools", "randomization", "backends")
+    ),
     *(f"packages/{name}/README.md" for name in ("unilab", "unisim", "mjbatch-uni")),
 ]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)

@@ -24,19 +24,21 @@ def tiles(
             show.step()
         inner = (width - 2 * GAP, height - 2 * GAP)
         with Playback(show.env.plan, range(envs), *inner, show.camera) as playback:
-            pictures = playback.render(*show.pose())
+            pictures = playback.render(show.pose()[0])
     framed = np.pad(pictures, [(0, 0), (GAP, GAP), (GAP, GAP), (0, 0)], constant_values=255)
     return np.vstack([np.hstack(list(row)) for row in np.split(framed, rows)])
 
 
 def main() -> None:
     forward = "env.commands.velocity.params={forward:[0.8,0.8],sideways:[0,0],yaw:[0,0]}"
-    close = "camera={follow:tool,target:[0,0,0.03],distance:0.42,elevation_deg:-50}"
+    side = "camera={distance:0.95,azimuth_deg:185,target:[0,0,0.2]}"
+    goal = "env.commands.goal.params.z=[0.15,0.15]"
+    close = "camera={follow:tool,target:[0,0,0.15],distance:0.42,azimuth_deg:125}"
     left = [
-        tiles("go2_walk", 2.1, (1, 1), (480, 320), forward, "camera.distance=1.1"),
-        tiles("hand_turn", 1.0, (2, 1), (240, 320)),
+        tiles("go2_walk", 2.1, (1, 1), (480, 320), forward, side),
+        tiles("hand_turn", 1.0, (2, 1), (240, 320), "camera.distance=0.45"),
     ]
-    right = tiles("tool_lift", 0.16, (4, 4), (200, 160), close)
+    right = tiles("tool_lift", 2.0, (4, 4), (200, 160), goal, close)
     PICTURE.parent.mkdir(exist_ok=True)
     Image.fromarray(np.hstack([np.vstack(left), right])).save(PICTURE, quality=90, subsampling=0)
     print(f"{PICTURE} ({PICTURE.stat().st_size / 1000:.0f} kB)")

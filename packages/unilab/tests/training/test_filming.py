@@ -35,7 +35,7 @@ def test_training_films_itself_with_a_gl_back_end_that_it_finds(train, opengl, m
 def test_a_failed_render_neither_ends_nor_changes_training(train, monkeypatch):
     _, plain = train("plain")
     assert not Path("plain/videos").exists()
-    monkeypatch.setenv("MUJOCO_GL", "no_such_back_end")
+    monkeypatch.setenv("MUJOCO_GL", "disable")
     errors, filmed = train("run", "training.video_interval_steps=100")
     assert "training goes on: no OpenGL back end works" in errors and "libosmesa6" in errors
     assert list(Path("run/videos").iterdir()) == []

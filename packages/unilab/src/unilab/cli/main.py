@@ -14,7 +14,19 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from unilab.base.errors import DivergenceError, ProcessError, UnilabError
-from unilab.cli import bench, demo, doctor, evaluate, export, listing, play, plot, resume, tools, train
+from unilab.cli import (
+    bench,
+    demo,
+    doctor,
+    evaluate,
+    export,
+    listing,
+    play,
+    plot,
+    resume,
+    tools,
+    train,
+)
 from unilab.training.stopping import Stopped
 
 _VERBS = {

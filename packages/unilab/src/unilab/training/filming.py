@@ -96,7 +96,10 @@ class Filming:
         if code != 0:
             cause = f"it took over {PATIENCE_S:.0f} s" if code is None else f"exit code {code}"
             with contextlib.suppress(OSError):
-                said = self._report.read_text(errors="replace").strip()
-                cause = (code and said.rpartition("\nerror: ")[2].removeprefix("error: ")) or cause
+                said = "\n" + self._report.read_text(errors="replace").strip()
+                if code == 2:  # a message of our own
+                    cause = said.rpartition("\nerror: ")[2].strip()
+                elif code == 1:  # a traceback
+                    cause = said.rpartition("\n")[2]
             _log.warning(f"no video was made, and training goes on: {cause}")
         self.close()

@@ -162,6 +162,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
                 saved_at = save()
             if film:
                 filming.start(counters.env_steps)
+        bar.close()
         filming.wait(stops)
     if run is not None and (skipped := int(learner.skipped_updates)):
         _log.warning(
