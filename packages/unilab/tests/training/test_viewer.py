@@ -158,6 +158,7 @@ def test_in_a_browser_the_robot_moves_and_the_panel_works(tmp_path):
             player.advance(6.0)  # the policy swings it up
             until(lambda: pole_height() > 0.6, serve)
 
+            until(lambda: browser.screenshot()[38, 13].min() > 225, serve)  # the panel is there
             browser.click(35, 52)  # on Pause
             until(lambda: controls.paused, serve)
             browser.press("r", "KeyR", 82)

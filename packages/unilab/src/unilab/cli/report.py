@@ -42,7 +42,7 @@ def summary_text(run: Path, summary: Mapping[str, Any]) -> str:
             f"Trained for {summary['env_steps']:,} env steps at {summary['steps_per_s']:,.0f} a "
             f"second; this command took {summary['wall_s']:.0f} s.",
             scores_text(summary["eval"]),
-            f"Watch it: unilab play {shlex.quote(str(shown))} --video policy.mp4",
+            f"Watch it: unilab play {shlex.quote(str(shown))}",
         ]
     )
 
