@@ -47,6 +47,7 @@ def assert_ranks_agree():
     for leaves in zip(*map(tree_leaves, (first, second, saved["learner"])), strict=True):
         assert torch.equal(leaves[0], leaves[1]) and torch.equal(leaves[0], leaves[2])
     assert [path.name for path in Path("rank1").iterdir()] == ["learner.pt"]
+    assert Path("rank0/run/policy.onnx").is_file()
     return saved
 
 
