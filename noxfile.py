@@ -14,6 +14,7 @@ nox.options.default_venv_backend = "none"
 
 MJBATCH = Path("packages/mjbatch-uni")
 COMPILE_CORE = ("python", str(MJBATCH / "hatch_build.py"))
+IN_PARALLEL = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile")
 
 
 @nox.session
@@ -41,13 +42,13 @@ def types(session: nox.Session) -> None:
 def contracts(session: nox.Session) -> None:
     """The package boundaries, the backend conformance suite and the decision records' rules."""
     session.run("lint-imports", "--no-cache")
-    session.run("pytest", "-m", "contract", *session.posargs)
+    session.run("pytest", *IN_PARALLEL, "-m", "contract", *session.posargs)
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
     """All other tests but the slow ones."""
-    session.run("pytest", "-m", "not contract and not slow", *session.posargs)
+    session.run("pytest", *IN_PARALLEL, "-m", "not contract and not slow", *session.posargs)
 
 
 @nox.session
