@@ -69,7 +69,7 @@ def measure(overrides: list[str]) -> None:
         def gradient_step() -> None:
             optimizer.minimize(network(batch).square().mean())
 
-        @torch.no_grad()
+        @torch.inference_mode()
         def collect() -> None:
             seen = env.observations
             for _ in range(HORIZON):

@@ -7,6 +7,7 @@ import torch
 
 import unilab
 from unilab.base.rotations import quat_to_matrix
+from unilab.managers.timer import Timer
 
 NO_NOISE = [
     f"env.observations.actor.terms.{term}.noise=0"
@@ -341,3 +342,17 @@ def test_commands_and_pushes_come_at_their_intervals(make):
         speeds.append(round(float(term_of(env, step.observations, "base_lin_vel", "critic")[0, 0])))
     assert [commands.index(command) for command in commands] == [0] * 4 + [4] * 5 + [9]
     assert speeds == [0, 0, 1, 1, 1, 2, 2, 2, 3, 3]
+
+
+def test_long_timers_end_on_a_shared_grid_and_keep_their_range(make):
+    env = make("cartpole", envs=64)
+    timer, ends = Timer(env, "long", (2.0, 3.0)), [[] for _ in range(64)]
+    timer.restart(torch.ones(64, dtype=torch.bool))
+    for env.steps_taken in range(1, 1001):
+        if (due := timer.tick()) is not None:
+            assert env.steps_taken % 5 == 0  # 5 % of 2 s, at 50 Hz
+            for i in due.nonzero()[:, 0].tolist():
+                ends[i].append(env.steps_taken * env.step_dt)
+    gaps = torch.cat([torch.tensor([0.0, *times]).diff() for times in ends])
+    assert 1.99 < gaps.min() < 2.11 and 2.89 < gaps.max() < 3.01
+    assert gaps.mean() == pytest.approx(2.5, abs=0.05)

@@ -130,6 +130,7 @@ class ManagerBasedRlEnv(Env):
             )
         self.bridge.step(self.actions.apply(action))
         self.transaction.forget_staged()
+        self.steps_taken += 1
         self.episode_step += 1
         self.total_steps += self._envs_of_all_ranks
         self.terminations.compute()
@@ -170,11 +171,12 @@ class ManagerBasedRlEnv(Env):
         return {**self._statistics.pop(), **levels, "env/diverged": float(self._divergence.total)}
 
     def state_dict(self) -> dict[str, Any]:
-        """Everything needed to carry on from this step, as tensors and strings."""
+        """Everything needed to carry on from this step, as tensors, numbers and strings."""
         return {
             "tensors": self.state.state_dict(),
             "rng": self.rng.get_state(),
             "world": self._world,
+            "steps_taken": self.steps_taken,
             "physics": {name: torch.from_numpy(a) for name, a in self.backend.snapshot().items()},
         }
 
@@ -184,6 +186,7 @@ class ManagerBasedRlEnv(Env):
 
         In a changed task, or on another backend, only curricula and counters carry over.
         """
+        self.steps_taken = saved["steps_taken"]
         whole = self.state.load_state_dict(saved["tensors"])
         if saved["rng"].shape == self.rng.get_state().shape:  # it differs between kinds of device
             self.rng.set_state(saved["rng"])

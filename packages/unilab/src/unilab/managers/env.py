@@ -30,6 +30,7 @@ class Env:
         actions: `actions.current` and `actions.previous`, as the policy gave them.
         step_dt: seconds per step.
         episode_step: steps since each env's episode began, (num_envs,).
+        steps_taken: how often this env has been stepped, as a number on the host.
         total_steps: steps of all envs on all ranks since the run began, a 0-dimensional tensor.
         rng: the source of all randomness, so that a seed fixes the run.
     """
@@ -51,6 +52,7 @@ class Env:
         self.transaction = ResetTransaction(bridge, self.state)
         self.scene = Scene(cfg.scene, bridge, self.transaction, self.state)
         self.episode_step = self.buffer("episode_step", dtype=torch.int64)
+        self.steps_taken = 0
         self.total_steps = self.keep("total_steps", torch.zeros((), dtype=torch.int64))
 
     def buffer(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:

@@ -24,7 +24,7 @@ env:
   commands:
     velocity:
       func: uniform_velocity
-      resample_s: [4, 8]
+      resample_s: [2, 4] # often, since most falls follow a sudden reversal
       params: {forward: [-1, 1], sideways: [-0.5, 0.5], yaw: [-1, 1]}
     gait: {func: gait_clock, params: {frequency_hz: 2}}
 
@@ -83,6 +83,7 @@ eval:
     episode_length_s: 20
     commands:
       velocity:
+        resample_s: [4, 8]
         params: {forward: [-1, 1], sideways: [-0.5, 0.5], yaw: [-1, 1], standing: 0}
     events: {push: null}
   scores:
@@ -100,7 +101,8 @@ tuning:
       critic_hidden: [64, 64]
       initial_std: 0.5
       horizon: 12
-      epochs: 3
+      epochs: 2
+      minibatches: 6
       gamma: 0.96
       lam: 0.85
       target_kl: 0.03

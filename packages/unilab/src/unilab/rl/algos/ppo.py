@@ -180,9 +180,13 @@ class Ppo(OnPolicy):
     def iterate(self, progress: float) -> dict[str, Tensor]:
         return self.update(self.collect(), progress)
 
-    @torch.no_grad()
     @one_torch_thread()
     def collect(self) -> Rollout:
+        rows = self._take_steps()
+        return Rollout(*(torch.stack(part).to(self.device) for part in zip(*rows, strict=True)))
+
+    @torch.inference_mode()  # which spares each of the env's small operations some bookkeeping
+    def _take_steps(self) -> list[tuple[Tensor, ...]]:
         env, critic, rows = self._env, critic_group(self._env.observation_dims), []
         shape = (self.cfg.horizon, env.num_envs, env.action_dim)
         noises = torch.randn(shape, generator=self.rng, device=self.device)
@@ -196,7 +200,7 @@ class Ppo(OnPolicy):
             outcome = (step.reward, step.terminated, step.truncated, step.valid)
             rows.append((seen, *known, action, mean, *outcome))
             observations = step.observations
-        return Rollout(*(torch.stack(part).to(self.device) for part in zip(*rows, strict=True)))
+        return rows
 
 
 def _require_workable_batch(cfg: OnPolicyCfg, env: EnvShape, device: torch.device) -> None:

@@ -78,7 +78,8 @@ def _collect(link: Connection, ring_file: int) -> None:
             link.send_bytes(YOUR_TURN)
             while _receive(link) != YOUR_TURN:
                 send(link, "reply", env.state_dict())
-            ring.post_outcome(steps, env.step(ring[steps].actions))
+            with torch.inference_mode():
+                ring.post_outcome(steps, env.step(ring[steps].actions))
             steps += 1
             if steps % horizon == 0:
                 send(link, "statistics", env.pop_log())
