@@ -24,7 +24,7 @@ from unilab.rl.optimizer import Adam
 from unilab.rl.runtime.process import Collector
 from unilab.rl.runtime.server import ActionServer
 
-HORIZON, LAG, ROLLOUTS, ROUNDS = 12, 1, 10, 5
+HORIZON, LAG, ROLLOUTS, ROUNDS = 12, 1, 3, 11
 
 
 def timed_env(overrides: list[str]) -> ManagerBasedRlEnv:
@@ -96,15 +96,15 @@ def measure(overrides: list[str]) -> None:
             take()
 
         for warm_up in (collect, take):
-            seconds_each(warm_up, 15)
+            seconds_each(warm_up, 10)
         rounds = []
         for _ in range(ROUNDS):
             wait_until_idle()
             collecting = seconds_each(collect)
-            steps = round(collecting / seconds_each(gradient_step, 100))
+            steps = round(collecting / seconds_each(gradient_step, 50))
             learning = seconds_each(learn)
             drain()
-            together = seconds_each(overlap, 2 * ROLLOUTS)
+            together = seconds_each(overlap)
             drain()
             began, TimedActor.seconds = perf_counter(), 0.0
             in_env = sum(take() for _ in range(ROLLOUTS))
@@ -112,11 +112,13 @@ def measure(overrides: list[str]) -> None:
             rounds.append(
                 (collecting, learning, together, (collecting + learning) / together, ring)
             )
+        gains = sorted(row[3] for row in rounds)
         collecting, learning, together, gain, ring = map(median, zip(*rounds, strict=True))
         print(cpu_name())
         print(f"{env.num_envs} envs, {env.backend.info.executor} executor; medians of {ROUNDS}")
     print(f"a rollout: collecting {1000 * collecting:.0f} ms, learning {1000 * learning:.0f} ms")
     print(f"both in the runtime: {1000 * together:.0f} ms, {gain:.2f} times faster than in turn")
+    print(f"  the rounds range from {gains[0]:.2f} to {gains[-1]:.2f} times")
     print(f"the ring's share of a step: {ring:.1%}")
 
 

@@ -137,7 +137,7 @@ def test_the_real_server_answers_a_host_ring_from_a_stand_in_gpu():
         os.close(collector.ring_file)
         assert server.layout.split(server.take()).actions.device == GPU
     answer = ["host>gpu", "gpu>host", "gpu>host"]
-    assert gpu.traffic[-7:] == [*answer, "host>gpu", *answer]
+    assert gpu.traffic[-7:] == [*answer, *answer, "host>gpu"]  # the rollout comes last
     set_device.assert_called_with(GPU)
 
 

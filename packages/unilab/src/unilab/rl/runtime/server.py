@@ -36,13 +36,13 @@ class ActionServer:
         lag: int,
     ) -> None:
         self.layout = RowLayout.of(env)
-        capacity = lag * horizon + 1
+        capacity = (lag + 1) * horizon + 1  # so that the collector goes on during `take`'s copy
         keys = "algo.horizon, algo.max_lag or env.num_envs"
         require_memory("the ring", capacity * env.num_envs * self.layout.width, env.device, keys)
         self._ring, handle = Ring.create(
             self.layout, capacity, env.num_envs, env.device, collector.ring_file
         )
-        self._collector, self._horizon = collector, horizon
+        self._collector, self._horizon, self._lead = collector, horizon, lag * horizon
         self._device, self._learner_rng = rng.device, rng
         # Apple's mps has one command stream, which two threads cannot safely share.
         self._serving = self._device if self._device.type == "cuda" else CPU
@@ -59,11 +59,11 @@ class ActionServer:
         if self._rng is None:
             self._begin()
         self._collector.wait_for(lambda: self._collector.posts > self._taken + self._horizon)
-        rows = self._ring.copy_out(self._taken, self._horizon, self._device)
-        finish_work(self._device)
         with self._collector.changed:
             self._taken += self._horizon
             self._answer_if_due()
+        rows = self._ring.copy_out(self._taken - self._horizon, self._horizon, self._device)
+        finish_work(self._device)
         return rows
 
     def publish(self) -> None:
@@ -83,11 +83,11 @@ class ActionServer:
 
     def _answer_if_due(self) -> None:
         step = self._answered
-        has_room = step + 1 < self._taken + self._ring.capacity  # for the observations after it
+        has_room = step < self._taken + self._lead
         if self._rng is None or step == self._collector.posts or not has_room:
             return
         slot = self._ring[step]
-        with self._on_stream():
+        with torch.inference_mode(), self._on_stream():
             seen = slot.actor_observations.to(self._serving)
             actions, log_probs = self._served.sample(seen, self._rng)
             slot.actions.copy_(actions)
