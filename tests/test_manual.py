@@ -28,6 +28,7 @@ WITH_EXAMPLES = [
         f"docs/{name}.md"
         for name in ("tasks", "runs", "viewer", "tools", "randomization", "backends")
     ),
+    "docs/hardware.md",
     *(f"packages/{name}/README.md" for name in ("unilab", "unisim", "mjbatch-uni")),
 ]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)

@@ -28,6 +28,13 @@ from unilab.training.config.loading import listed, load_config
 
 FEW_VARIANTS = "env.fixed_model_variants.generate.count=4"
 TASKS = {"cartpole": [], "go2_walk": [], "tool_lift": [FEW_VARIANTS], "hand_turn": [FEW_VARIANTS]}
+TASKS["g1_walk"] = [  # with all that a task for hardware adds
+    "env.actions.legs.delay_s=[0,0.03]",
+    "env.scene.entities.robot.actuators.large.no_load_speed=20",
+    "env.scene.sensors={imu:{kind:imu},soles:{kind:contact_force,bodies:'.*_ankle_roll_link'}}",
+    "env.observations.actor.terms.imu_projected_gravity={delay_s:[0,0.03]}",
+    "env.rewards={feet_air_time:{weight:1,params:{sensor:soles}},actuator_force_l2:{weight:-1}}",
+]
 ONE_COPY_EACH_WAY = ["gpu>pinned", "pinned>gpu"]
 PLANTED = """
     import torch

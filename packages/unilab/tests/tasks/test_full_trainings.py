@@ -20,6 +20,11 @@ WALKS = {
     "fall_rate": (0, 0.02),
     "foot_lift": (0.05, inf),
 }
+STRIDES = WALKS | {
+    "velocity_error": (0, 0.2),
+    "yaw_rate_error": (0, 0.25),
+    "alternating_steps": (0.95, 1),
+}
 BALANCES = {"upright_share": (0.7, 1)}
 LIFTS = {"success_rate": (0.95, 1)}
 LIFTS_EVERY_FAMILY = LIFTS | {"families.*.success_rate": (0.9, 1)}
@@ -36,6 +41,7 @@ TRAININGS = {
     **{f"training.seed={seed}": {AS_TRAINED: WALKS, ON_EXACT: WALKS} for seed in range(3)},
     **{f"task=go2_walk algo={algo}": {AS_TRAINED: WALKS} for algo in ("appo", "sac")},
     f"task=go2_walk {VENDORS_GO2}": {AS_TRAINED: WALKS},
+    "task=g1_walk": {ON_EXACT: STRIDES},
     "task=tool_lift": {AS_TRAINED: LIFTS_EVERY_FAMILY, UNSEEN: LIFTS_EVERY_FAMILY},
     "task=hand_turn": {UNSEEN: TURNS},
 }

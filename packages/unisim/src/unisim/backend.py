@@ -35,7 +35,7 @@ class Reading(enum.Enum):
     BODY_VEL = "body_vel"  # (bodies, 6): linear velocity of the body's origin, then angular
     JOINT_ANCHOR = "joint_anchor"  # (joints, 3)
     JOINT_AXIS = "joint_axis"  # (joints, 3)
-    ACTUATOR_FORCE = "actuator_force"  # (nu,)
+    ACTUATOR_FORCE = "actuator_force"  # (nu,): within the effort limit, before any speed limit
     SENSORS = "sensors"  # all sensors' values, at `Layout.sensors`
 
 

@@ -36,12 +36,17 @@ class Joint:
 
 @dataclass(frozen=True)
 class Actuator:
-    """What a column of the control means: a joint's target `position`, its `torque`, and so on."""
+    """What a column of the control means: a joint's target `position`, its `torque`, and so on.
+
+    `speed_limit` is the plan's stall effort and no-load speed. A backend may need columns that are
+    no actuator's for it, and ignores their control.
+    """
 
     name: str
     kind: Literal["position", "velocity", "torque", "other"]
     column: int
     joint: str | None
+    speed_limit: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

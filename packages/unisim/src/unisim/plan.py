@@ -36,16 +36,27 @@ class PhysicsOptions:
 class ActuatorPlan:
     """Drives `joints`. An actuator that the file has on such a joint is converted in place.
 
-    A `position` actuator exerts `stiffness * (control - angle) - damping * speed`; a `torque`
-    actuator exerts its control. Both are clipped to `effort_limit`.
+    A `position` actuator exerts `stiffness * (control - angle) - damping * speed`, a `velocity`
+    actuator `damping * (control - speed)`, and a `torque` actuator its control. All are clipped to
+    `effort_limit`. With `no_load_speed`, they are then clipped at every physics step to
+    `stall_effort * (±1 - speed / no_load_speed)`; `stall_effort` defaults to `effort_limit`.
     """
 
     joints: tuple[str, ...]
-    kind: Literal["position", "torque"] = "position"
+    kind: Literal["position", "velocity", "torque"] = "position"
     stiffness: float | None = None
     damping: float | None = None
     effort_limit: float | None = None
     armature: float | None = None
+    no_load_speed: float | None = None
+    stall_effort: float | None = None
+
+    def __post_init__(self) -> None:
+        group = f"the actuators on {', '.join(self.joints)}"
+        if self.no_load_speed is None and self.stall_effort is not None:
+            raise PlanError(f"{group} have a stall_effort; give them a no_load_speed too")
+        if self.no_load_speed is not None and not (self.stall_effort or self.effort_limit):
+            raise PlanError(f"{group} have a no_load_speed; add a stall_effort or an effort_limit")
 
 
 @dataclass(frozen=True)
@@ -72,19 +83,26 @@ class GroundPlan:
 
 @dataclass(frozen=True)
 class SensorPlan:
-    """One value for each matching body and geom of `entity`; for its root body if neither is given.
+    """One value for each matching body, geom and site of `entity`; by default for its root body.
 
     `contact_force` is the net force on the part in the world frame, 3 numbers, from `against` (an
     entity's name or "ground") or from anything. `clearance` is the gap between the part's lowest
-    point and the ground, 1 number.
+    point and the ground, 1 number. `imu` is at sites or at bodies' origins, and has 10 numbers: a
+    gyro's and an accelerometer's in the part's frame, and the quaternion of that frame.
     """
 
     name: str
-    kind: Literal["contact_force", "clearance"]
+    kind: Literal["contact_force", "clearance", "imu"]
     entity: str
     bodies: tuple[str, ...] = ()
     geoms: tuple[str, ...] = ()
     against: str | None = None
+    sites: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for key in ("geoms", "against") if self.kind == "imu" else ("sites",):
+            if getattr(self, key):
+                raise PlanError(f"sensor {self.name!r} is of kind {self.kind}; leave out its {key}")
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,7 @@ class Entity:
         self._actuators = self._index([actuator.column for actuator in layout.actuators])
 
         self.joint_names = tuple(joint.name for joint in layout.joints)
+        self._speed_limits = self._find_speed_limits()
         self.joint_limits = bridge.table(Constant.JOINT_RANGE)[:, self._joints]
         self.default_joint_pos = self._default_pose(joint_pos)
         transaction.start_qpos[:, self._qpos] = self.default_joint_pos
@@ -201,7 +202,12 @@ class Entity:
     @property
     def actuator_force(self) -> Tensor:
         """In the order of `layout.actuators`."""
-        return self._bridge.read(Reading.ACTUATOR_FORCE)[:, self._actuators]
+        force = self._bridge.read(Reading.ACTUATOR_FORCE)[:, self._actuators]
+        if self._speed_limits is None:
+            return force
+        dofs, stall, slope = self._speed_limits
+        lost = slope * self._bridge.read(Reading.QVEL)[:, dofs]
+        return force.clamp(-stall - lost, stall - lost)
 
     @property
     def body_pos_w(self) -> Tensor:
@@ -291,6 +297,17 @@ class Entity:
 
     def _index(self, columns: list[int]) -> Index:
         return as_index(columns, self._bridge.device)
+
+    def _find_speed_limits(self) -> tuple[Index, Tensor, Tensor] | None:
+        """Each actuator's column in `qvel`, its stall effort, and the effort lost to unit speed."""
+        actuators = self.layout.actuators
+        if not any(actuator.speed_limit for actuator in actuators):
+            return None
+        dofs = {joint.name: joint.dof for joint in self.layout.joints}
+        lines = [actuator.speed_limit or (torch.inf, 1.0) for actuator in actuators]
+        stall, speed = torch.tensor(lines, device=self._bridge.device).T
+        columns = self._index([dofs.get(actuator.joint or "", 0) for actuator in actuators])
+        return columns, stall, (stall / speed).nan_to_num(posinf=0.0)
 
     def _default_pose(self, joint_pos: Mapping[str, float]) -> Tensor:
         pose = self._bridge.table(ResetTerm.QPOS)[:, self._qpos].clone()

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from unilab.base.schema import Cfg, Count, Names, NonNegative, Positive, Range, Vec3
+from unilab.base.schema import Cfg, Count, Delay, Names, NonNegative, Positive, Range, Vec3
 from unilab.base.variants import FixedModelVariantsCfg
 
 MAX_ENVS = 262_144
@@ -30,11 +30,13 @@ class PhysicsCfg(Cfg):
 
 class ActuatorCfg(Cfg):
     joints: Names
-    kind: Literal["position", "torque"] = "position"
+    kind: Literal["position", "velocity", "torque"] = "position"
     stiffness: Positive | None = None
     damping: NonNegative | None = None
     effort_limit: Positive | None = None
     armature: NonNegative | None = None
+    no_load_speed: Positive | None = None
+    stall_effort: Positive | None = None
 
 
 class EntityCfg(Cfg):
@@ -51,10 +53,11 @@ class GroundCfg(Cfg):
 
 
 class SensorCfg(Cfg):
-    kind: Literal["contact_force", "clearance"]
+    kind: Literal["contact_force", "clearance", "imu"]
     entity: str = "robot"
     bodies: Names = ()
     geoms: Names = ()
+    sites: Names = ()
     against: str | None = None
 
 
@@ -71,9 +74,14 @@ class TermCfg(Cfg):
     params: dict[str, Any] = {}
 
 
+class ActionCfg(TermCfg):
+    delay_s: Delay | None = None
+
+
 class ObservationCfg(TermCfg):
     """The policy sees `scale * clip(value + noise)` for the last `history` steps, oldest first."""
 
+    delay_s: Delay | None = None
     noise: NonNegative = 0.0
     noise_std: NonNegative = 0.0
     clip: Range | None = None
@@ -82,7 +90,7 @@ class ObservationCfg(TermCfg):
 
 
 class ObservationGroupCfg(Cfg):
-    """With `extends`, the group starts with that group's terms, free of noise."""
+    """With `extends`, the group starts with that group's terms, free of noise and delay."""
 
     extends: str | None = None
     terms: dict[str, ObservationCfg | None] = {}
@@ -118,7 +126,7 @@ class EnvCfg(Cfg):
     physics: PhysicsCfg = PhysicsCfg()
     scene: SceneCfg
     fixed_model_variants: FixedModelVariantsCfg | None = None
-    actions: dict[str, TermCfg | None] = {}
+    actions: dict[str, ActionCfg | None] = {}
     commands: dict[str, CommandCfg | None] = {}
     observations: dict[str, ObservationGroupCfg | None] = {}
     rewards: dict[str, RewardCfg | None] = {}

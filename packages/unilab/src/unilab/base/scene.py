@@ -1,8 +1,11 @@
 """The scene as terms see it: entities and sensors by name."""
 
+from functools import partial
+
 from torch import Tensor
 
 from unilab.base.bridge import Bridge
+from unilab.base.contacts import ContactTimes
 from unilab.base.entity import Entity
 from unilab.base.env_config import SceneCfg, enabled
 from unilab.base.errors import ConfigError
@@ -15,7 +18,8 @@ class Scene:
     def __init__(
         self, cfg: SceneCfg, bridge: Bridge, transaction: ResetTransaction, state: StateStore
     ) -> None:
-        self._bridge = bridge
+        self._bridge, self._state = bridge, state
+        self._contact_times: dict[str, ContactTimes] = {}
         self._sensors = bridge.backend.layout.sensors
         self._sensor_kinds = {name: sensor.kind for name, sensor in enabled(cfg.sensors).items()}
         self.entities = {
@@ -44,6 +48,26 @@ class Scene:
     def contact_force_w(self, name: str) -> Tensor:
         """A `contact_force` sensor's forces, (num_envs, parts, 3)."""
         return self._sensor_of_kind(name, "contact_force").unflatten(1, (-1, 3))
+
+    def contact_times(self, name: str) -> ContactTimes:
+        """A `contact_force` sensor's air and contact times, kept from the first call on."""
+        if name not in self._contact_times:
+            with self._state.owned_by(f"env.scene.sensors.{name}"):
+                forces = partial(self.contact_force_w, name)
+                self._contact_times[name] = ContactTimes(forces, self._state)
+        return self._contact_times[name]
+
+    def imu(self, name: str) -> Tensor:
+        """An `imu` sensor's gyro, accelerometer and quaternion, (num_envs, parts, 10)."""
+        return self._sensor_of_kind(name, "imu").unflatten(1, (-1, 10))
+
+    def advance(self, step_dt: float) -> None:
+        for times in self._contact_times.values():
+            times.advance(step_dt)
+
+    def reset(self, mask: Tensor) -> None:
+        for times in self._contact_times.values():
+            times.reset(mask)
 
     def _sensor_of_kind(self, name: str, kind: str) -> Tensor:
         values = self.sensor(name)

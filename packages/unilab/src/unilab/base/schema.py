@@ -21,6 +21,10 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
+def _paired(value: Any) -> Any:
+    return (value, value) if isinstance(value, int | float | str) else value
+
+
 def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("it should be a whole number")
@@ -34,6 +38,11 @@ Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 Vec3 = tuple[float, float, float]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
+Delay = Annotated[
+    tuple[NonNegative, NonNegative], BeforeValidator(_paired), AfterValidator(_ordered)
+]
+"""Seconds: one number, or a range to draw from."""
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_a_flag)]

@@ -133,6 +133,7 @@ class ManagerBasedRlEnv(Env):
         self.steps_taken += 1
         self.episode_step += 1
         self.total_steps += self._envs_of_all_ranks
+        self.scene.advance(self.step_dt)
         self.terminations.compute()
         reward = self.rewards.compute()
         if watcher is not None:
@@ -224,6 +225,7 @@ class ManagerBasedRlEnv(Env):
         self.commands.resample(mask)
         changed = self.transaction.commit()
         for part in (
+            self.scene,
             self.commands,
             self.actions,
             self.events,

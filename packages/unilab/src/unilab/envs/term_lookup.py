@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 
 from unilab.base.config_materialization import materialize
 from unilab.base.env_config import (
+    ActionCfg,
     CommandCfg,
     EnvCfg,
     EventCfg,
@@ -77,7 +78,7 @@ KINDS = {
 
 @dataclass(frozen=True)
 class EnvTerms:
-    actions: dict[str, TermSpec[TermCfg]]
+    actions: dict[str, TermSpec[ActionCfg]]
     commands: dict[str, TermSpec[CommandCfg]]
     observations: dict[str, dict[str, TermSpec[ObservationCfg]]]
     rewards: dict[str, TermSpec[RewardCfg]]
@@ -113,6 +114,7 @@ def find_terms(kind: str, table: dict[str, C | None], where: str) -> dict[str, T
 
 def _find_groups(cfg: EnvCfg) -> dict[str, dict[str, TermSpec[ObservationCfg]]]:
     groups: dict[str, dict[str, TermSpec[ObservationCfg]]] = {}
+    flawless = {"noise": 0.0, "noise_std": 0.0, "delay_s": None}
     for name, group in enabled(cfg.observations).items():
         where = f"env.observations.{name}"
         if group.extends is not None and group.extends not in groups:
@@ -121,7 +123,7 @@ def _find_groups(cfg: EnvCfg) -> dict[str, dict[str, TermSpec[ObservationCfg]]]:
                 + closest(group.extends, groups)
             )
         inherited = {
-            term: replace(spec, cfg=spec.cfg.model_copy(update={"noise": 0.0, "noise_std": 0.0}))
+            term: replace(spec, cfg=spec.cfg.model_copy(update=flawless))
             for term, spec in groups.get(group.extends or "", {}).items()
             if term not in group.terms
         }

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from unilab.base.env_config import TermCfg
+from unilab.base.entity import Entity
+from unilab.base.env_config import ActionCfg
 from unilab.base.errors import ConfigError
-from unilab.base.tensors import as_index, assign
+from unilab.base.tensors import Index, as_index, assign
+from unilab.managers.delay import DelayLine
 from unilab.managers.env import Env
 from unilab.managers.term import Manager, Term, TermSpec
 from unisim import Actuator, Constant
@@ -28,10 +30,10 @@ class ActionTerm(Term, ABC):
         """From (num_envs, dim) to a control for each of `actuators`, held for the whole step."""
 
 
-class ActionManager(Manager[TermCfg]):
+class ActionManager(Manager[ActionCfg]):
     terms: dict[str, ActionTerm]
 
-    def __init__(self, env: Env, specs: Mapping[str, TermSpec[TermCfg]]) -> None:
+    def __init__(self, env: Env, specs: Mapping[str, TermSpec[ActionCfg]]) -> None:
         super().__init__(env, specs)
         self._sizes = [term.dim for term in self.terms.values()]
         self.dim = sum(self._sizes)
@@ -49,7 +51,14 @@ class ActionManager(Manager[TermCfg]):
             as_index([actuator.column for actuator in term.actuators], env.device)
             for term in self.terms.values()
         ]
-        self._control = _holding_control(env)
+        self._delays = [
+            spec.cfg.delay_s and DelayLine(env, spec.key, spec.cfg.delay_s, len(term.actuators))
+            for spec, term in zip(specs.values(), self.terms.values(), strict=True)
+        ]
+        self._servos = _servos(env)
+        self._control = torch.zeros_like(env.bridge.table(Constant.ACTUATOR_GEAR)).contiguous()
+        for entity, columns, joints in self._servos:  # those that no term drives stay like this
+            self._control[:, columns] = entity.default_joint_pos[:, joints]
         self.current = env.buffer("action", self.dim)
         self.previous = env.buffer("previous_action", self.dim)
 
@@ -58,22 +67,36 @@ class ActionManager(Manager[TermCfg]):
         self.previous.copy_(self.current)
         self.current.copy_(action)
         parts = self.current.split(self._sizes, dim=1)
-        for term, columns, part in zip(self.terms.values(), self._columns, parts, strict=True):
-            self._control[:, columns] = term(self.env, part)
+        drives = zip(self.terms.values(), self._columns, self._delays, parts, strict=True)
+        for term, columns, delay, part in drives:
+            control = term(self.env, part)
+            if delay:
+                delay.push(control)
+                control = delay.read()
+            self._control[:, columns] = control
         return self._control
 
     def reset(self, mask: Tensor) -> None:
         assign(self.current, mask, 0.0)
         assign(self.previous, mask, 0.0)
         super().reset(mask)
+        if any(self._delays):  # until the first control arrives, servos stay and motors idle
+            waiting = torch.zeros_like(self._control)
+            for entity, columns, joints in self._servos:
+                waiting[:, columns] = entity.joint_pos[:, joints]
+            for columns, delay in zip(self._columns, self._delays, strict=True):
+                if delay:
+                    delay.restart(mask, waiting[:, columns])
 
 
-def _holding_control(env: Env) -> Tensor:
-    """What an actuator gets if no term drives it: a servo holds the default pose, the rest idle."""
-    control = torch.zeros_like(env.bridge.table(Constant.ACTUATOR_GEAR)).contiguous()
+def _servos(env: Env) -> list[tuple[Entity, Index, Index]]:
+    """For each entity, its position servos' columns in the control and among its joints."""
+    found = []
     for entity in env.scene.entities.values():
+        columns, joints = [], []
         for actuator in entity.layout.actuators:
             if actuator.kind == "position" and actuator.joint in entity.joint_names:
-                place = entity.joint_names.index(actuator.joint)
-                control[:, actuator.column] = entity.default_joint_pos[:, place]
-    return control
+                columns.append(actuator.column)
+                joints.append(entity.joint_names.index(actuator.joint))
+        found.append((entity, as_index(columns, env.device), as_index(joints, env.device)))
+    return found

@@ -1,7 +1,7 @@
-"""Builds each group's observation: its terms side by side, with noise, scale and history.
+"""Builds each group's observation: its terms side by side, with delay, noise, scale and history.
 
-Noise is drawn and history advances once a step, in `advance`. Reading changes nothing. A term may
-be called twice in a step, before and after a reset, so it must not change any state itself.
+Noise is drawn, and delays and history move on, once a step, in `advance`. Reading changes nothing.
+A term may be called twice in a step, before and after a reset, so it must not change any state.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,6 +14,7 @@ from unilab.base.env_config import ObservationCfg
 from unilab.base.errors import ConfigError
 from unilab.base.step import Observations
 from unilab.base.tensors import assign
+from unilab.managers.delay import DelayLine
 from unilab.managers.env import Env
 from unilab.managers.term import Manager, TermSpec, blaming
 
@@ -66,6 +67,11 @@ class _Group:
     def __init__(self, env: Env, name: str, specs: GroupSpecs, sizes: Mapping[str, int]) -> None:
         self._env = env
         self._keys = [spec.key for spec in specs.values()]
+        self._delays = {
+            spec.key: DelayLine(env, spec.key, spec.cfg.delay_s, sizes[spec.key])
+            for spec in specs.values()
+            if spec.cfg.delay_s
+        }
         columns = [spec.cfg for spec in specs.values() for _ in range(sizes[spec.key])]
 
         def per_column(setting: Callable[[ObservationCfg], float], idle: float) -> Tensor | None:
@@ -95,6 +101,8 @@ class _Group:
         return rows.clone() if self._depth == 1 else rows[:, self._order]
 
     def advance(self, values: Mapping[str, Tensor]) -> None:
+        for key, delay in self._delays.items():
+            delay.push(values[key])
         if self._noise is not None:
             size = self._noise.shape[1]
             if self._half_width is None:
@@ -108,13 +116,17 @@ class _Group:
         self._history[:, -1] = self._observe(values)
 
     def refresh(self, values: Mapping[str, Tensor], changed: Tensor, restarted: Tensor) -> None:
+        for key, delay in self._delays.items():
+            delay.amend(changed, values[key])
+            delay.restart(restarted, values[key])
         newest = self._observe(values)
         assign(self._history[:, -1], changed, newest)
         if self._depth > 1:
             assign(self._history, restarted, newest[:, None])
 
     def _observe(self, values: Mapping[str, Tensor]) -> Tensor:
-        row = torch.cat([values[key] for key in self._keys], dim=1).float()
+        seen = [self._delays[k].read() if k in self._delays else values[k] for k in self._keys]
+        row = torch.cat(seen, dim=1).float()
         if self._noise is not None:
             row += self._noise
         if self._low is not None:

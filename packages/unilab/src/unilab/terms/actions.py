@@ -95,6 +95,24 @@ class JointTorque(ActionTerm):
         return self._gain * (action if self.clip is None else action.clamp(-self.clip, self.clip))
 
 
+class JointVelocity(ActionTerm):
+    """Target speed = scale * action, as for a wheel. `clip` bounds the action."""
+
+    def __init__(
+        self,
+        env: Env,
+        entity: str = "robot",
+        joints: Names = ALL,
+        scale: float = 1.0,
+        clip: Positive | None = None,
+    ) -> None:
+        self.actuators, places = _drive(env.scene[entity], joints, "velocity")
+        self.dim, self.scale, self.clip = len(places), scale, clip
+
+    def __call__(self, env: Env, action: Tensor) -> Tensor:
+        return self.scale * (action if self.clip is None else action.clamp(-self.clip, self.clip))
+
+
 class DifferentialIk(ActionTerm):
     """Moves `site` by a step from where it is: dq = J'(JJ' + damping² I)⁻¹ step, once a step.
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from unilab.base.errors import ConfigError
+from unilab.base.rotations import quat_to_matrix
 from unilab.base.schema import ALL, Names
 from unilab.managers.env import Env
 from unilab.terms.actions import JointPosition
@@ -89,6 +90,36 @@ def generated_commands(env: Env, command: str) -> Tensor:
 def sensor(env: Env, name: str) -> Tensor:
     """One of the task's sensors, or one of a model file's own as "entity/name"."""
     return env.scene.sensor(name)
+
+
+def imu_ang_vel(env: Env, sensor: str = "imu") -> Tensor:
+    """An `imu` sensor's angular velocity in its own frame."""
+    return env.scene.imu(sensor)[..., :3].flatten(1)
+
+
+def imu_lin_acc(env: Env, sensor: str = "imu") -> Tensor:
+    """An `imu` sensor's acceleration less gravity's, in its own frame: 9.81 upward at rest."""
+    return env.scene.imu(sensor)[..., 3:6].flatten(1)
+
+
+def imu_projected_gravity(env: Env, sensor: str = "imu") -> Tensor:
+    """The direction of straight down, in an `imu` sensor's frame."""
+    return -quat_to_matrix(env.scene.imu(sensor)[..., 6:])[..., 2, :].flatten(1)
+
+
+def contact_forces(env: Env, sensor: str, entity: str = "robot") -> Tensor:
+    """A contact sensor's forces in the root's frame, three numbers for each part."""
+    return (env.scene.contact_force_w(sensor) @ env.scene[entity].root_matrix_w).flatten(1)
+
+
+def in_contact(env: Env, sensor: str) -> Tensor:
+    """1 for each of a contact sensor's parts that bears more than 1 N, and else 0."""
+    return env.scene.contact_times(sensor).touching.float()
+
+
+def air_time(env: Env, sensor: str) -> Tensor:
+    """Seconds since each of a contact sensor's parts last touched anything."""
+    return env.scene.contact_times(sensor).air_s
 
 
 def site_pos_w(env: Env, site: str, entity: str = "robot") -> Tensor:

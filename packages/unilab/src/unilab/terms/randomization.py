@@ -26,6 +26,8 @@ Axes = Literal["x", "y", "z", "xy", "xz", "yz", "xyz"]
 _SIGNED = (ResetTerm.BODY_COM, ResetTerm.GRAVITY)
 _ABOVE_ZERO = (ResetTerm.BODY_MASS, ResetTerm.BODY_INERTIA, ResetTerm.GEOM_SIZE)
 
+_SERVOS = ("position", "velocity")
+
 
 class _Randomizer(Term):
     def __init__(self, env: Env) -> None:
@@ -173,7 +175,7 @@ class RandomizeJoints(_Randomizer):
 
 
 class RandomizePdGains(_Randomizer):
-    """Stiffness and damping of the position servos on `joints`."""
+    """Stiffness and damping of the position and velocity servos on `joints`."""
 
     def __init__(
         self,
@@ -185,7 +187,7 @@ class RandomizePdGains(_Randomizer):
     ) -> None:
         super().__init__(env)
         actuators: list[Actuator] = env.scene[entity].actuators_of(joints)
-        servos = sorted(actuator.column for actuator in actuators if actuator.kind == "position")
+        servos = sorted(actuator.column for actuator in actuators if actuator.kind in _SERVOS)
         self._vary(env, stiffness, ResetTerm.ACTUATOR_STIFFNESS, servos)
         self._vary(env, damping, ResetTerm.ACTUATOR_DAMPING, servos)
         self._require_a_draw("stiffness", "damping")

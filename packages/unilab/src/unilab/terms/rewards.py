@@ -7,9 +7,8 @@ from torch import Tensor
 
 from unilab.base.errors import ConfigError
 from unilab.base.schema import ALL, Names, NonNegative, Positive, Share
-from unilab.base.tensors import assign, constant
+from unilab.base.tensors import constant
 from unilab.managers.env import Env
-from unilab.managers.term import Term
 from unilab.terms.commands import GaitClock
 
 
@@ -61,21 +60,15 @@ def feet_gait(
     return (error.square().sum(1) * (-1 / std**2)).exp()
 
 
-class FeetAirTime(Term):
+def feet_air_time(env: Env, sensor: str, threshold_s: NonNegative = 0.2) -> Tensor:
     """At each touchdown, (air time - threshold_s) / step_dt. `sensor` is a contact sensor."""
+    landed_s = env.scene.contact_times(sensor).landed_s
+    return ((landed_s - threshold_s) * (landed_s > 0)).sum(1) / env.step_dt
 
-    def __init__(self, env: Env, sensor: str, threshold_s: NonNegative = 0.2) -> None:
-        self._sensor, self._threshold_s = sensor, threshold_s
-        self._air_s = env.buffer("air_s", env.scene.contact_force_w(sensor).shape[1])
 
-    def __call__(self, env: Env) -> Tensor:
-        touching = env.scene.contact_force_w(self._sensor).norm(dim=2) > 1.0
-        earned = (self._air_s - self._threshold_s) * (touching & (self._air_s > 0))
-        self._air_s.add_(env.step_dt).masked_fill_(touching, 0.0)
-        return earned.sum(1) / env.step_dt
-
-    def reset(self, mask: Tensor) -> None:
-        assign(self._air_s, mask, 0.0)
+def contact_force_above(env: Env, sensor: str, limit: NonNegative) -> Tensor:
+    """By how many newtons a contact sensor's forces exceed `limit`, summed: for soft landings."""
+    return (env.scene.contact_force_w(sensor).norm(dim=2) - limit).clamp(min=0).sum(1)
 
 
 def undesired_contacts(env: Env, sensor: str, threshold: NonNegative = 1.0) -> Tensor:

@@ -9,6 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from unilab.base.schema import ALL, Names, Positive
+from unilab.base.tensors import assign
 from unilab.managers.env import Env
 from unilab.managers.score import ScoreTerm
 from unilab.terms.terminations import bad_orientation, root_height_below
@@ -92,6 +93,32 @@ class FootLift(ScoreTerm):
             self._heights = [torch.stack(self._heights)]
         heights = self._heights[0][:, envs.cpu()].flatten(0, 1).numpy()
         return float(np.nanpercentile(heights, 95, axis=0).min())
+
+
+class AlternatingSteps(ScoreTerm):
+    """Share of steps that are taken alone, and with another foot than the last. 0 without any.
+
+    A foot takes a step when its clearance rises above `height`. Hopping and limping score low.
+    """
+
+    def __init__(self, env: Env, sensor: str, height: Positive = 0.03) -> None:
+        self._sensor, self._height = sensor, height
+        feet = env.scene.clearance(sensor).shape[1]
+        self._up = env.buffer("up", feet, dtype=torch.bool)
+        self._last = env.buffer("last", feet, dtype=torch.bool)
+        self._steps, self._alternating = env.buffer("steps"), env.buffer("alternating")
+
+    def update(self, env: Env, running: Tensor) -> None:
+        clearance = env.scene.clearance(self._sensor)
+        up = clearance > torch.where(self._up, self._height / 2, self._height)
+        rising = up & ~self._up & running[:, None]
+        self._steps += rising.sum(1)
+        self._alternating += (rising & ~self._last).any(1) & (up.sum(1) == 1)
+        assign(self._last, rising.any(1), rising)
+        self._up.copy_(up)
+
+    def result(self, envs: Tensor) -> float:
+        return float(self._alternating[envs].sum() / self._steps[envs].sum().clamp(min=1))
 
 
 class UprightShare(ScoreTerm):

@@ -49,6 +49,15 @@ def write_rows(
 
 
 @wp.kernel
+def add_to_rows(
+    mask: wp.array[wp.bool], envs: wp.array[int], row: wp.array[float], target: wp.array2d[float]
+) -> None:
+    world, column = wp.tid()
+    if mask[envs[world]]:
+        target[world, column] += row[column]
+
+
+@wp.kernel
 def read_rows(
     marked: wp.array[wp.bool],
     envs: wp.array[int],

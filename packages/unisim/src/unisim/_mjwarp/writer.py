@@ -58,6 +58,7 @@ class TermWriter:
         tables = actuation.gain, actuation.bias[..., None], actuation.force_range
         self._nominal = wp.array(np.concatenate(tables, axis=-1)[group.envs], dtype=float)
         self._follows = wp.array(actuation.follows, dtype=int)
+        self._added_damping = wp.array(actuation.added_damping, dtype=float)
 
         geoms = group.ids["geom"]
         is_mesh = group.model.geom_type[geoms] == int(mujoco.mjtGeom.mjGEOM_MESH)
@@ -97,6 +98,9 @@ class TermWriter:
             floats(target, entries),
         ]
         wp.launch(kernels.write_rows, (worlds.count, columns), inputs)
+        if term is ResetTerm.JOINT_DAMPING:
+            inputs = [mask, worlds.envs, self._added_damping, target]
+            wp.launch(kernels.add_to_rows, target.shape, inputs)
         self._touched.add(mask)
         if term in NEED_SET_CONST:
             self._stale.add(mask)

@@ -24,6 +24,8 @@ class TermWriter:
             friction = self._batch.read("geom_friction", ids).copy()
             friction[..., 0] = rows
             self._batch.write("geom_friction", ids, friction)
+        elif term is ResetTerm.JOINT_DAMPING:
+            self._batch.write("dof_damping", ids, rows + self._actuation.added_damping)
         else:
             self._batch.write(STATE_FIELDS.get(term) or MODEL_FIELDS[term], ids, rows)
 

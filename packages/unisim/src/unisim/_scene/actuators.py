@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._scene.speed_limits import limit_speed
 from unisim.errors import PlanError
 from unisim.layout import match_names
 from unisim.plan import ActuatorPlan, EntityPlan
@@ -47,6 +48,7 @@ def apply_actuators(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
             done.add(name)
             actuator = on_joint[name][0] if on_joint[name] else _add_motor(spec, name)
             _convert(actuator, plan, where)
+            limit_speed(spec, joints[index], actuator, plan)
             if plan.armature is not None:
                 joints[index].armature = plan.armature
 
@@ -66,7 +68,7 @@ def _convert(actuator: mujoco.MjsActuator, plan: ActuatorPlan, where: str) -> No
     if plan.effort_limit is not None:
         effort = [-plan.effort_limit, plan.effort_limit]
 
-    if was != "position" or plan.kind != "position":
+    if was != plan.kind or was == "torque":
         actuator.set_to_motor()
         actuator.gear[0] = 1
         actuator.biasprm[:] = actuator.ctrlrange[:] = actuator.inheritrange = 0
@@ -75,11 +77,20 @@ def _convert(actuator: mujoco.MjsActuator, plan: ActuatorPlan, where: str) -> No
             if plan.stiffness is None:
                 raise PlanError(f"{where} has no position servo in its file; set its stiffness")
             actuator.set_to_position(kp=plan.stiffness)
+        elif plan.kind == "velocity":
+            if plan.damping is None:
+                raise PlanError(f"{where} has no velocity servo in its file; set its damping")
+            actuator.biastype = mujoco.mjtBias.mjBIAS_AFFINE
     if plan.kind == "position":
         if plan.stiffness is not None:
             actuator.gainprm[0], actuator.biasprm[1] = plan.stiffness, -plan.stiffness
         if plan.damping is not None:
             actuator.biasprm[2] = -plan.damping
+    elif plan.kind == "velocity":
+        if plan.stiffness is not None or plan.damping == 0:
+            raise PlanError(f"{where} is driven by velocity; give it a damping and no stiffness")
+        if plan.damping is not None:
+            actuator.gainprm[0], actuator.biasprm[2] = plan.damping, -plan.damping
     elif plan.stiffness is not None or plan.damping is not None:
         raise PlanError(f"{where} is driven by torque, which has no stiffness or damping to set")
     if effort is not None:

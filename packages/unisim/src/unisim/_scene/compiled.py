@@ -5,6 +5,7 @@ Adapters start from here. However many variants there are, only a few scene mode
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import mujoco
 import numpy as np
@@ -14,6 +15,7 @@ import mjbatch
 from unisim._scene.assembly import SceneBuilder
 from unisim._scene.diagnostics import diagnosing
 from unisim._scene.layout import describe
+from unisim._scene.speed_limits import added_damping
 from unisim.backend import Constant
 from unisim.errors import PlanError
 from unisim.layout import Layout
@@ -46,6 +48,11 @@ class CompiledScene:
         rows = np.asarray(self.pools.default(name), np.float64)
         return rows[self.assignment] if self.has_variants else rows
 
+    @cached_property
+    def added_damping(self) -> NDArray[np.float64]:
+        """What the model's joint damping has on top of the term's, which a write must add."""
+        return added_damping(self.pools.pools[0].model)
+
     def default(self, term: ResetTerm) -> NDArray[np.float64]:
         match term:
             case ResetTerm.QPOS:
@@ -56,6 +63,8 @@ class CompiledScene:
                 rows = np.zeros((*self.field("body_mass").shape, 6))
             case ResetTerm.GEOM_FRICTION:
                 rows = self.field("geom_friction")[..., 0]
+            case ResetTerm.JOINT_DAMPING:
+                rows = self.field("dof_damping") - self.added_damping
             case ResetTerm.ACTUATOR_STIFFNESS:
                 rows = -self.field("actuator_biasprm")[..., 1]
             case ResetTerm.ACTUATOR_DAMPING:

@@ -7,6 +7,7 @@ import mujoco
 import mjbatch
 from unisim._scene.actuators import actuator_kind
 from unisim._scene.sensors import PLAN_SENSOR_PREFIX
+from unisim._scene.speed_limits import is_helper, speed_limit
 from unisim.errors import SourceError
 from unisim.layout import Actuator, EntityLayout, Joint, Layout, Part
 from unisim.plan import ScenePlan
@@ -56,7 +57,7 @@ def _entity(prefix: str, model: mujoco.MjModel, pools: mjbatch.VariantPools) -> 
     actuators = tuple(
         _actuator(prefix, model, index)
         for index in range(model.nu)
-        if model.actuator(index).name.startswith(prefix)
+        if model.actuator(index).name.startswith(prefix) and not is_helper(model, index)
     )
     return EntityLayout(
         root_body=root_body,
@@ -83,7 +84,8 @@ def _actuator(prefix: str, model: mujoco.MjModel, index: int) -> Actuator:
         actuator.biasprm,
         actuator.gear[0],
     )
-    return Actuator(name, kind, index, model.joint(actuator.trnid[0]).name.removeprefix(prefix))
+    joint = model.joint(actuator.trnid[0]).name.removeprefix(prefix)
+    return Actuator(name, kind, index, joint, speed_limit(model, index))
 
 
 def _lacking(prefix: str, pools: mjbatch.VariantPools) -> dict[str, str]:

@@ -10,13 +10,19 @@ from unisim.plan import GROUND, SensorPlan
 
 PLAN_SENSOR_PREFIX = "/"  # no entity has an empty name, so this clashes with no file's sensor
 
-_BODY, _GEOM, _SUBTREE = (
+_BODY, _GEOM, _SITE, _SUBTREE = (
     mujoco.mjtObj.mjOBJ_BODY,
     mujoco.mjtObj.mjOBJ_GEOM,
+    mujoco.mjtObj.mjOBJ_SITE,
     mujoco.mjtObj.mjOBJ_XBODY,
 )
 _NET_FORCE = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data, reduction, slots
 _MAX_CLEARANCE_M = 100.0
+_IMU = (
+    mujoco.mjtSensor.mjSENS_GYRO,
+    mujoco.mjtSensor.mjSENS_ACCELEROMETER,
+    mujoco.mjtSensor.mjSENS_FRAMEQUAT,
+)
 
 
 def add_sensor(scene: mujoco.MjSpec, plan: SensorPlan, roots: Mapping[str, str]) -> None:
@@ -26,12 +32,16 @@ def add_sensor(scene: mujoco.MjSpec, plan: SensorPlan, roots: Mapping[str, str])
     for kind, what, patterns, elements in (
         (_BODY, "body", plan.bodies, scene.bodies),
         (_GEOM, "geom", plan.geoms, scene.geoms),
+        (_SITE, "site", plan.sites, scene.sites),
     ):
         names = [e.name.removeprefix(prefix) for e in elements if e.name.startswith(prefix)]
         matches = match_names(patterns, names, what, f"{plan.entity} (sensor {plan.name!r})")
         parts += [(kind, prefix + names[index]) for index in matches]
 
     for index, (kind, name) in enumerate(parts or [(_BODY, roots[plan.entity])]):
+        if plan.kind == "imu":
+            _add_imu(scene, f"{plan.name}/{index}", kind, name)
+            continue
         if kind == _BODY and not scene.body(name).geoms:
             raise PlanError(
                 f"sensor {plan.name!r}: body {name!r} has no collision geom; name a body that has "
@@ -48,3 +58,11 @@ def add_sensor(scene: mujoco.MjSpec, plan: SensorPlan, roots: Mapping[str, str])
             sensor.type, sensor.cutoff = mujoco.mjtSensor.mjSENS_GEOMDIST, _MAX_CLEARANCE_M
         else:
             sensor.type, sensor.intprm = mujoco.mjtSensor.mjSENS_CONTACT, _NET_FORCE
+
+
+def _add_imu(scene: mujoco.MjSpec, label: str, kind: mujoco.mjtObj, name: str) -> None:
+    if kind == _BODY:
+        name = scene.body(name).add_site(name=f"{name}/{label}", group=5).name
+    for number, measure in enumerate(_IMU):
+        sensor = f"{PLAN_SENSOR_PREFIX}{label}.{number}"
+        scene.add_sensor(name=sensor, type=measure, objtype=_SITE, objname=name)

@@ -48,6 +48,7 @@ class Actuation:
         defaults, gain, bias, force_range: the nominal values, with a row for each env.
         follows: for each actuator, the bias parameter whose negative is its gain: 1 for a position
             servo and 2 for a velocity servo. With 0 it keeps its own.
+        added_damping: what speed limits add to the damping of each degree of freedom.
     """
 
     def __init__(self, scene: CompiledScene) -> None:
@@ -58,6 +59,7 @@ class Actuation:
         self.gain = per_env(scene.field("actuator_gainprm")[..., :3].copy())
         self.bias = per_env(scene.field("actuator_biasprm")[..., 0].copy())
         self.force_range = per_env(scene.field("actuator_forcerange"))
+        self.added_damping = scene.added_damping
         self.follows = np.zeros(scene.layout.nu, np.intp)
         for entity in scene.layout.entities.values():
             for actuator in entity.actuators:

@@ -15,7 +15,7 @@ from unilab.base.env_config import TermCfg, enabled
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
 from unilab.envs.term_lookup import KINDS, find_env_terms
 from unilab.managers.term import TermSpec
-from unilab.terms.actions import JointPosition, JointTorque
+from unilab.terms.actions import JointPosition, JointTorque, JointVelocity
 from unilab.training.config.tree import Tree
 from unisim import Actuator, Constant, ResetTerm
 
@@ -60,7 +60,7 @@ def _observations(env: ManagerBasedRlEnv) -> list[Tree]:
     for name, spec in find_env_terms(env.cfg).observations["actor"].items():
         size = env.observer.term_sizes["actor"][name]
         term = {"name": name, **_term("observation", name, spec), "start": start, "size": size}
-        term |= spec.cfg.model_dump(include={"clip", "scale", "history"})
+        term |= spec.cfg.model_dump(include={"clip", "scale", "history", "delay_s"})
         if term["func"] in KINDS["observation"].stock and "joints" in spec.params:
             robot = env.scene[spec.params["entity"]]
             places = robot.find("joint", spec.params["joints"])
@@ -76,7 +76,8 @@ def _robot(env: ManagerBasedRlEnv, row: int) -> Tree:
     for name, term in env.actions.terms.items():
         action = {"name": name, **_term("action", name, env.actions.specs[name])}
         action |= {"start": start, "size": term.dim, "actuators": _drives(env, term.actuators, row)}
-        if isinstance(term, JointPosition | JointTorque):
+        action["delay_s"] = env.actions.specs[name].cfg.delay_s
+        if isinstance(term, JointPosition | JointTorque | JointVelocity):
             action |= {"scale": term.scale, "clip": term.clip}
         if isinstance(term, JointPosition):
             action["centre"], action["smoothing"] = _numbers(term.centre[row]), term.smoothing
@@ -124,6 +125,8 @@ def _drives(env: ManagerBasedRlEnv, actuators: Sequence[Actuator], row: int) -> 
         "gear": values(Constant.ACTUATOR_GEAR),
         "control_limits": values(Constant.CONTROL_RANGE),
         "effort_limits": values(Constant.EFFORT_RANGE),
+        "stall_effort": [a.speed_limit and a.speed_limit[0] for a in actuators],
+        "no_load_speed": [a.speed_limit and round(a.speed_limit[1], 9) for a in actuators],
     }
 
 
