@@ -163,7 +163,12 @@ class ManagerBasedRlEnv(Env):
         return Step(observations, final, reward, terminated, truncated, ~diverged)
 
     def stagger_episodes(self) -> None:
-        """Cut the present episodes short at random, so that the envs do not all end together."""
+        """Cut the present episodes short at random, so that the envs do not all end together.
+
+        Nor should some end at every step, since resetting one costs nearly as much as resetting
+        many. So from now on an episode may time out up to 2 % early, at a step that others share.
+        """
+        self.terminations.grid = max(1, self.max_episode_steps // 50)
         self.episode_step.copy_((self.rand() * self.max_episode_steps).long())
 
     def pop_log(self) -> dict[str, float]:
@@ -178,6 +183,7 @@ class ManagerBasedRlEnv(Env):
             "rng": self.rng.get_state(),
             "world": self._world,
             "steps_taken": self.steps_taken,
+            "time_limit_grid": self.terminations.grid,
             "physics": {name: torch.from_numpy(a) for name, a in self.backend.snapshot().items()},
         }
 
@@ -198,6 +204,7 @@ class ManagerBasedRlEnv(Env):
             self.transaction.rewrite_layers()
             self.reset()
             return False
+        self.terminations.grid = saved.get("time_limit_grid", 1)
         self.transaction.rewrite_layers()
         self.transaction.commit()
         self.bridge.restore({name: tensor.numpy() for name, tensor in saved["physics"].items()})
