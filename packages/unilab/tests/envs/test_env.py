@@ -356,3 +356,12 @@ def test_long_timers_end_on_a_shared_grid_and_keep_their_range(make):
     gaps = torch.cat([torch.tensor([0.0, *times]).diff() for times in ends])
     assert 1.99 < gaps.min() < 2.11 and 2.89 < gaps.max() < 3.01
     assert gaps.mean() == pytest.approx(2.5, abs=0.05)
+
+
+def test_staggered_episodes_time_out_together_and_never_late(make):
+    env = make("cartpole", "env.episode_length_s=4", envs=64)  # 200 steps
+    env.stagger_episodes()
+    ends = torch.stack([env.step(torch.zeros(64, 1)).truncated for _ in range(400)])
+    assert set(((ends.any(1).nonzero() + 1) % 4).flatten().tolist()) == {0}
+    assert ends.any(1).sum() > 50 and (ends.sum(0) == 2).all()
+    assert all(196 < int(column.nonzero().flatten().diff()) <= 200 for column in ends.T)

@@ -217,6 +217,15 @@ def test_contact_forces_bear_the_weight_and_turn_with_the_robot(make):
     assert float(rewards.contact_force_above(env, "soles", 500)) == 0
 
 
+def test_swing_load_is_the_load_on_the_foot_whose_turn_it_is(make, monkeypatch):
+    env = make("g1_walk", envs=3)
+    env.commands["gait"].phase[:] = torch.tensor([[pi / 2], [pi / 6], [-pi / 2]])
+    loads = torch.tensor([[50.0, 0, 300], [0, 0, 99]]).expand(3, 2, 3)
+    monkeypatch.setattr(env.scene, "contact_force_w", lambda _: loads)
+    expected = [0.75, 0.375, 0.2475]
+    assert rewards.swing_load(env, "soles", (0, 0.5)).tolist() == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     ("left", "right", "expected"),
     [

@@ -51,13 +51,24 @@ def feet_gait(
     `sensor` is a clearance sensor, and `phases` has a share of the cycle for each of its feet.
     """
     clearance = env.scene.clearance(sensor)
-    if len(phases) != clearance.shape[1]:
-        raise ConfigError(f"there are {len(phases)} phases for {clearance.shape[1]} feet")
-    angle = torch.add(
-        env.commands.of_type(clock, GaitClock).phase, constant(phases, env.device), alpha=tau
-    )
-    error = torch.sub(clearance, angle.sin_().clamp_(min=0), alpha=height)
+    error = torch.sub(clearance, _swing(env, clock, phases, clearance.shape[1]), alpha=height)
     return (error.square().sum(1) * (-1 / std**2)).exp()
+
+
+def swing_load(env: Env, sensor: str, phases: tuple[Share, ...], clock: str = "gait") -> Tensor:
+    """Σ max(0, sin(clock + 2π phase)) * that foot's share of the load on a contact sensor's feet.
+
+    As a penalty it shifts a biped's weight, which `feet_gait` cannot see before a foot lifts.
+    """
+    load = env.scene.contact_force_w(sensor)[..., 2].clamp(min=0)
+    return (load * _swing(env, clock, phases, load.shape[1])).sum(1) / (load.sum(1) + 1)
+
+
+def _swing(env: Env, clock: str, phases: tuple[float, ...], feet: int) -> Tensor:
+    if len(phases) != feet:
+        raise ConfigError(f"there are {len(phases)} phases for {feet} feet")
+    phase = env.commands.of_type(clock, GaitClock).phase
+    return torch.add(phase, constant(phases, env.device), alpha=tau).sin_().clamp_(min=0)
 
 
 def feet_air_time(env: Env, sensor: str, threshold_s: NonNegative = 0.2) -> Tensor:

@@ -3,7 +3,7 @@ description: A Unitree G1 humanoid walks at a commanded velocity.
 defaults: [../robot/g1]
 
 env:
-  num_envs: 1024
+  num_envs: 512
   episode_length_s: 20
   substeps: 4
   physics: {timestep_s: 0.005, integrator: implicitfast, cone: pyramidal, impratio: 1}
@@ -12,6 +12,7 @@ env:
     ground: {}
     sensors:
       feet: {kind: clearance, bodies: [left_ankle_roll_link, right_ankle_roll_link]}
+      soles: {kind: contact_force, bodies: [left_ankle_roll_link, right_ankle_roll_link]}
 
   actions:
     legs: {func: joint_position, params: {joints: ".*_(hip|knee|ankle)_.*", scale: 0.4}}
@@ -48,7 +49,9 @@ env:
     track_closely: {func: track_linear_velocity, weight: 1, params: {std: 0.25}}
     track_angular_velocity: {weight: 1.5, params: {std: 0.8}}
     turn_closely: {func: track_angular_velocity, weight: 1, params: {std: 0.35}}
-    feet_gait: {weight: 2.5, params: {sensor: feet, phases: [0, 0.5], height: 0.09, std: 0.06}}
+    feet_gait: {weight: 2.5, params: {sensor: feet, phases: [0, 0.5], height: 0.09, std: 0.065}}
+    swing_load: {weight: -4, params: {sensor: soles, phases: [0, 0.5]}}
+    is_alive: {weight: 1}
     vertical_speed_l2: {weight: -0.5}
     roll_pitch_rate_l2: {weight: -0.03}
     flat_orientation_l2: {weight: -3}
@@ -95,7 +98,7 @@ eval:
     foot_lift: {params: {sensor: feet}}
     alternating_steps: {params: {sensor: feet}}
 
-training: {max_env_steps: 12000000}
+training: {max_env_steps: 8000000}
 
 tuning:
   ppo:
@@ -104,9 +107,9 @@ tuning:
       critic_hidden: [128, 64]
       initial_std: 0.5
       horizon: 16
-      epochs: 3
-      minibatches: 8
-      gamma: 0.98
+      epochs: 2
+      minibatches: 6
+      gamma: 0.975
       lam: 0.9
       target_kl: 0.03
       entropy_weight: 0.001
