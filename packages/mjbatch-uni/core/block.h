@@ -97,6 +97,29 @@ struct Coupling {
   std::vector<Vec3> response;  // By dof: see `coupling.h`.
 };
 
+struct Point {  // mjPreContact
+  double distance, pos[3], normal[3], tangent[3];
+};
+
+// MuJoCo's colliders, and a model and its data that this thread alone may write to.
+struct Narrowphase {
+  using Collider = int (*)(const void* model, void* data, Point*, int geom1, int geom2, double);
+  const Collider* colliders;  // mjCOLLISIONFUNC
+  void *model, *data;
+  int* geom_type;
+  double *geom_size, *geom_rbound, *geom_xpos, *geom_xquat, *geom_xmat;
+  Point* points;  // Room for the most that a collider finds.
+  intptr_t types;
+};
+
+// In each world that is `found`, a point at which some obstacle touches a roamer.
+struct Hit {
+  Lane distance, margin;
+  Vec3 point, normal, heading;  // The point is from the block's `focus`.
+  Ints obstacle;
+  Mask found;
+};
+
 struct Moment {
   Vec3 sum;
   Lane mass;
@@ -145,10 +168,12 @@ struct Block : Fields {
   std::vector<std::vector<Contact>> contacts;
   std::vector<Contact*> active;  // All of those.
   std::vector<Coupling> couplings;
+  Narrowphase narrowphase{};
 
   // Scratch space.
   std::vector<Spatial> passed;
   std::vector<Lane> dense;
+  std::vector<Hit> hits;
   std::vector<Sym6> mobility;
   std::vector<Moment> subtrees;
 

@@ -117,6 +117,11 @@ INLINE Mask is_near(const Block& b, const PairSpec& pair) {
   return dot(apart, apart) <= reach * reach;
 }
 
+// What MuJoCo lays the first tangent along, if a collider names no direction.
+INLINE Vec3 usual_heading(const Vec3& normal) {
+  return select(abs(normal.y) < 0.5f, constant(0, 1, 0), constant(0, 0, 1));
+}
+
 // The normal and the two tangents of a contact.
 INLINE Mat3 frame_of(const Touch& touch) {
   const Vec3& normal = touch.normal;
@@ -130,7 +135,7 @@ INLINE Mat3 frame_of(const Touch& touch) {
       tangent = select(lost, flattened(fallback), tangent);
     }
   } else {
-    tangent = flattened(select(abs(normal.y) < 0.5f, constant(0, 1, 0), constant(0, 0, 1)));
+    tangent = flattened(usual_heading(normal));
   }
   tangent = unit(tangent);
   return {normal, tangent, cross(normal, tangent)};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collision.h"
+#include "obstacles.h"
 #include "softness.h"
 
 inline void find_joint_rows(Block& b) {
@@ -38,25 +39,57 @@ struct Surface {
   Solimp solimp;
 };
 
+// What one geom brings to its contacts.
+struct Material {
+  Ints priority, condim;
+  Surface surface;
+};
+
+INLINE Material material_of(const Block& b, int geom) {
+  const Surface surface{b.geom_friction[geom], b.geom_solref[geom], b.geom_solimp[geom]};
+  return {b.geom_priority[geom], b.geom_condim[geom], surface};
+}
+
+// In each world, that of the obstacle which it has hit.
+inline Material material_of(const Block& b, const Hit& hit) {
+  Material sum{};
+  for (Mask waiting = hit.found; any(waiting);) {
+    int lane = 0;
+    while (!waiting[lane]) ++lane;
+    const Mask here = waiting & (hit.obstacle == hit.obstacle[lane]);
+    const Material own = material_of(b, b.model.obstacles[hit.obstacle[lane]].geom);
+    const auto take = [&](auto& to, const auto& from) { to = select(here, from, to); };
+    Surface& to = sum.surface;
+    const Surface& from = own.surface;
+    take(sum.priority, own.priority), take(sum.condim, own.condim);
+    take(to.friction, from.friction);
+    take(to.solref.time, from.solref.time), take(to.solref.ratio, from.solref.ratio);
+    take(to.solimp.start, from.solimp.start), take(to.solimp.end, from.solimp.end);
+    take(to.solimp.width, from.solimp.width), take(to.solimp.midpoint, from.solimp.midpoint);
+    take(to.solimp.power, from.solimp.power);
+    waiting &= ~here;
+  }
+  return sum;
+}
+
 // The geom of higher priority decides. Equals are mixed.
-inline Surface mix_surfaces(const Block& b, int one, int two) {
-  const Mask first = b.geom_priority[one] > b.geom_priority[two];
-  const Mask second = b.geom_priority[one] < b.geom_priority[two];
+INLINE Surface mix_surfaces(const Block& b, const Material& one, const Material& two) {
+  const Mask first = one.priority > two.priority, second = one.priority < two.priority;
   const auto choose = [&](Lane a, Lane c, Lane mixed) {
     return select(first, a, select(second, c, mixed));
   };
   const auto mean = [&](Lane a, Lane c) { return choose(a, c, (a + c) * 0.5f); };
 
-  const Lane mu1 = b.geom_friction[one], mu2 = b.geom_friction[two];
+  const Lane mu1 = one.surface.friction, mu2 = two.surface.friction;
   const Lane mu = b.options.friction_mix == kMaxFriction   ? max(mu1, mu2)
                   : b.options.friction_mix == kMinFriction ? min(mu1, mu2)
                                                            : sqrt(at_least(mu1 * mu2, 0));
-  const Mask rubs = ((b.geom_condim[one] > 1) & ~second) | ((b.geom_condim[two] > 1) & ~first);
-  const Solref &r1 = b.geom_solref[one], &r2 = b.geom_solref[two];
+  const Mask rubs = ((one.condim > 1) & ~second) | ((two.condim > 1) & ~first);
+  const Solref &r1 = one.surface.solref, &r2 = two.surface.solref;
   const auto reference = [&](Lane a, Lane c) {
     return choose(a, c, select((r1.time > 0) & (r2.time > 0), (a + c) * 0.5f, min(a, c)));
   };
-  const Solimp &i1 = b.geom_solimp[one], &i2 = b.geom_solimp[two];
+  const Solimp &i1 = one.surface.solimp, &i2 = two.surface.solimp;
   return {only(rubs, at_least(choose(mu1, mu2, mu), 1e-5f)),  // mjMINMU
           {reference(r1.time, r2.time), reference(r1.ratio, r2.ratio)},
           {mean(i1.start, i2.start), mean(i1.end, i2.end), mean(i1.width, i2.width),
@@ -85,13 +118,12 @@ INLINE void insert(std::vector<Contact>& slots, Mask waiting, const Contact& con
   }
 }
 
-inline void add_contact(Block& b, int pair, Mask touching, const Touch& touch, Lane depth) {
+// `pair` is each world's entry of `force_signs`. Of `one`, only the body and the link are read.
+inline void add_contact(Block& b, Ints pair, const ShapeSpec& one, const ShapeSpec& two,
+                        const Surface& surface, Mask touching, const Touch& touch, Lane depth) {
   // A pyramid stiffens without bound as friction vanishes. Beyond this, float32 would lose the
   // bodies' inertia beside it, and the contact is rigid to that many parts anyway.
   constexpr float kLeastGive = 1e-4f;
-  const ShapeSpec& one = b.model.shapes[b.model.pairs[pair].first];
-  const ShapeSpec& two = b.model.shapes[b.model.pairs[pair].second];
-  const Surface surface = mix_surfaces(b, one.geom, two.geom);
   const Softness soft = soften(b, surface.solref, surface.solimp, depth);
   const Lane mu = surface.friction;
   // Without friction the four edges coincide, and each bears a quarter.
@@ -112,9 +144,26 @@ inline void add_contact(Block& b, int pair, Mask touching, const Touch& touch, L
   const Vec3 relative = joins_links ? damped(two.link) - damped(one.link) : damped(two.link);
   contact.shortfall = Vec3{soft.spring, {}, {}} - transposed_times(contact.frame, relative);
   contact.point = joins_links ? point : from_origin(two.link);
-  contact.pair = Ints{} + pair;
+  contact.pair = pair;
   contact.first_link = Ints{} + one.link, contact.second_link = Ints{} + two.link;
   insert(b.contacts[joins_links ? b.nv : two.link], touching, contact);
+}
+
+inline void meet_obstacles(Block& b) {
+  const ShapeSpec world{0, kBox, 0, b.nv};
+  int first_pair = count(b.model.pairs);
+  for (const int shape : b.model.roamers) {
+    const ShapeSpec& spec = b.model.shapes[shape];
+    find_hits(b, shape);
+    for (const Hit& hit : b.hits) {
+      const Vec3 heading = select(nonzero(hit.heading), hit.heading, usual_heading(hit.normal));
+      const Vec3 on_shape = hit.point + hit.normal * (hit.distance * 0.5f);
+      const Surface surface = mix_surfaces(b, material_of(b, hit), material_of(b, spec.geom));
+      add_contact(b, hit.obstacle + first_pair, world, spec, surface, hit.found,
+                  {hit.distance, on_shape, hit.normal, &heading}, hit.margin - hit.distance);
+    }
+    first_pair += count(b.model.obstacles);
+  }
 }
 
 inline void find_contacts(Block& b) {
@@ -123,16 +172,21 @@ inline void find_contacts(Block& b) {
     const PairSpec& pair = b.model.pairs[index];
     const Mask near = is_near(b, pair);
     if (!any(near)) continue;
-    const int one = b.model.shapes[pair.first].geom, two = b.model.shapes[pair.second].geom;
+    const ShapeSpec &first = b.model.shapes[pair.first], &second = b.model.shapes[pair.second];
+    const int one = first.geom, two = second.geom;
     const Ints bits = (b.geom_contype[one] & b.geom_conaffinity[two]) |
                       (b.geom_contype[two] & b.geom_conaffinity[one]);
     const Mask possible = near & has_shapes(b, pair) & (bits != 0);
     const Lane margin = b.geom_margin[one] + b.geom_margin[two];
     collide(b, pair, [&](const Touch& touch) {
       const Mask touching = possible & (touch.distance < margin);
-      if (any(touching)) add_contact(b, index, touching, touch, margin - touch.distance);
+      if (!any(touching)) return;
+      const Surface surface = mix_surfaces(b, material_of(b, one), material_of(b, two));
+      add_contact(b, Ints{} + index, first, second, surface, touching, touch,
+                  margin - touch.distance);
     });
   }
+  meet_obstacles(b);
   b.active.clear();
   for (int link = 0; link <= b.nv; ++link) {
     for (Contact& contact : b.contacts[link]) contact.link = link, b.active.push_back(&contact);

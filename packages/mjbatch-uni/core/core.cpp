@@ -2,8 +2,8 @@
 // unit. `pipeline.h` is the place to start reading.
 //
 // An engine is made in this order: `mjv_create`, `mjv_set_table` for every table, `mjv_start`, and
-// `mjv_bind` for every field but the outputs. The caller checks all arguments, and keeps the bound
-// arrays alive.
+// `mjv_bind` for every field but the outputs, and with obstacles `mjv_lend` for every thread. The
+// caller checks all arguments, and keeps the bound arrays alive.
 
 #if defined(__GNUC__) && !defined(__clang__)  // Fewer spills, of which the sweeps have many.
 #pragma GCC optimize("schedule-insns", "sched-pressure")
@@ -79,7 +79,9 @@ EXPORT bool mjv_set_table(Engine* engine, const char* name, const int32_t* data,
          fill("site_bodies", t.site_bodies) || fill("lone_bodies", t.lone_bodies) ||
          fill("shapes", t.shapes) || fill("pairs", t.pairs) ||
          fill("distance_pairs", t.distance_pairs) || fill("sensors", t.sensors) ||
-         fill("frames", t.frames) || fill("force_signs", t.force_signs);
+         fill("frames", t.frames) || fill("force_signs", t.force_signs) ||
+         fill("roamers", t.roamers) || fill("obstacles", t.obstacles) || fill("grid", t.grid) ||
+         fill("cell_starts", t.cell_starts) || fill("cell_obstacles", t.cell_obstacles);
 }
 
 EXPORT void mjv_start(Engine* engine, int threads, uint8_t* faults) {
@@ -88,6 +90,10 @@ EXPORT void mjv_start(Engine* engine, int threads, uint8_t* faults) {
   }
   engine->pool = std::make_unique<Pool>(threads);
   engine->faults = faults;
+}
+
+EXPORT void mjv_lend(Engine* engine, int thread, const Narrowphase* narrowphase) {
+  engine->blocks[thread]->narrowphase = *narrowphase;
 }
 
 // Points a field at an array: see `Rows`. A shared row is read now, and not again.

@@ -169,6 +169,7 @@ struct Fields {
   FIELD(kInput, Quat, geom_quat);
   FIELD(kInput, Lane, geom_friction);
   FIELD(kInput, Lane, geom_margin);
+  FIELD(kInput, Lane, geom_gap);
   FIELD(kInput, Solref, geom_solref);
   FIELD(kInput, Solimp, geom_solimp);
   FIELD(kInput, Vec3, site_pos);

@@ -1,4 +1,4 @@
-// What all worlds share: tables of integers, whose rows `mjbatch/vector/tables.py` writes.
+// What all worlds share: tables of 32-bit numbers, whose rows `mjbatch/vector/tables.py` writes.
 //
 // The core sees a model as links, one for each degree of freedom and numbered like them. A body
 // rides on the last link of its joints, or on its parent's if it has none. One more link, the last,
@@ -40,6 +40,19 @@ struct ShapeSpec {
 // Two shapes. A plane, or else a shape that cannot move, is the first.
 struct PairSpec {
   int first, second;
+};
+
+// A box or a height field of the world, and a box that holds it with its margin.
+struct ObstacleSpec {
+  int geom, type;
+  int first_cell[2];
+  float centre[3], axes[3][3], half[3];
+};
+
+// Square cells on the xy plane, which cover all obstacles.
+struct GridSpec {
+  int cells[2];
+  float corner[2], cells_per_metre;
 };
 
 enum Stage : int { kNoStage, kPositionStage, kVelocityStage, kForceStage };  // mjtStage
@@ -100,9 +113,15 @@ struct Topology {
   std::vector<int> lone_bodies;  // The first dof of each free body that is integrated on its own.
   std::vector<ShapeSpec> shapes;
   std::vector<PairSpec> pairs, distance_pairs;
+  std::vector<int> roamers;  // The shapes that may meet obstacles.
+  std::vector<ObstacleSpec> obstacles;
+  std::vector<GridSpec> grid;                    // One row, if there are obstacles.
+  std::vector<int> cell_starts, cell_obstacles;  // The obstacles over each cell, one after another.
   std::vector<SensorSpec> sensors;
   std::vector<FrameSpec> frames;
-  std::vector<int> force_signs;  // For each net force sensor, -1, 0 or 1 for each of `pairs`.
+  // For each net force sensor, -1, 0 or 1 for each of `pairs`, and then for each roamer with each
+  // obstacle.
+  std::vector<int> force_signs;
 };
 
 template <class T>

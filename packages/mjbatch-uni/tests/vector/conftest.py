@@ -30,7 +30,7 @@ def build(request, monkeypatch):
 class RandomModel:
     """A floating tree, a tree on slides, an arm on a fixed base and two loose bodies."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, obstacle=None):
         self.rng = np.random.default_rng(seed)
         self.joints, self.bodies, self.round_geoms = [], [], []
         world = f"""
@@ -45,13 +45,14 @@ class RandomModel:
               <body pos="0.1 0 0">{self.parts(0, [])}</body></body>
             <body pos="0 -0.2 0.6">{self.parts(0, ["free"])}</body>"""
         excluded = self.rng.choice(self.bodies, 2, replace=False)
+        assets, obstacles = self.obstacles(obstacle) if obstacle else ("", "")
         self.xml = f"""<mujoco><compiler angle="radian"/>
             <option timestep="{self.pick(0.002, 0.004)}" gravity="{self.numbers(-1, 1, 2)} -9.8"
                     integrator="{("Euler", "implicitfast")[seed % 2]}"
                     fricmix="{("max", "geometric", "min")[seed % 3]}" impratio="{self.pick(1, 3)}">
               <flag eulerdamp="{"disable" if seed % 8 == 2 else "enable"}"
                     refsafe="{"disable" if seed % 8 == 3 else "enable"}"/></option>
-            <worldbody>{world}</worldbody>
+            <asset>{assets}</asset><worldbody>{obstacles}{world}</worldbody>
             <contact><exclude body1="{excluded[0]}" body2="{excluded[1]}"/></contact>
             <actuator>{"".join(map(self.actuator, range(len(self.joints) + 2)))}</actuator>
             <sensor>{self.sensors()}</sensor></mujoco>"""
@@ -84,6 +85,21 @@ class RandomModel:
             f'priority="{self.pick(0, 0, 1)}" margin="{self.pick(0, 0.004)}" '
             f'gap="{self.pick(0, 0.01)}" {self.softness()}'
         )
+
+    def obstacles(self, kind):
+        """Low boxes or height fields, tilted and overlapping, all over the floor."""
+        geoms = ""
+        for index in range(16):
+            x, y = 0.4 * (index // 4) - 0.6, 0.4 * (index % 4) - 0.6
+            shape = (
+                f'size="{self.numbers(0.12, 0.25, 2)} 0.1"' if kind == "box" else 'hfield="bumps"'
+            )
+            geoms += f"""<geom name="obstacle{index}" type="{kind}" {shape} {self.surface()}
+                pos="{x} {y} {self.numbers(-0.06, 0.02)}" contype="{self.pick(1, 3, 3, 4)}"
+                euler="{self.numbers(-0.2, 0.2, 2)} {self.numbers(-3, 3)}"
+                conaffinity="{self.pick(0, 3, 3)}"/>"""
+        elevation = f'nrow="3" ncol="4" elevation="{self.numbers(0, 1, 12)}"'
+        return f'<hfield name="bumps" size="0.25 0.2 0.08 0.1" {elevation}/>', geoms
 
     def joint(self, kind):
         common = f'armature="{self.numbers(0.005, 0.03)}" {self.softness("friction")} '
@@ -166,13 +182,13 @@ class RandomModel:
 class Worlds:
     """Makes models and states, and runs states on either executor."""
 
-    def model(self, seed):
-        return RandomModel(seed).model
+    def model(self, seed, obstacle=None):
+        return RandomModel(seed, obstacle).model
 
     @functools.cache  # noqa: B019 (there is one, for the whole session)
-    def sample(self, seed):
+    def sample(self, seed, obstacle=None):
         """A model and 101 of its states. Change neither."""
-        model = self.model(seed)
+        model = self.model(seed, obstacle)
         return model, self.states(model, 101)
 
     def states(self, model, count, seed=0):

@@ -77,6 +77,7 @@ def test_no_field_of_the_core_goes_untested():
         *TURNED,
         *SWITCHED,
         *FILTER_FIELDS,
+        "geom_gap",  # It bears on obstacles alone, and is tested with them.
     }
 
 

@@ -21,6 +21,7 @@ from mjbatch.executor import Ids, UnsupportedError
 from mjbatch.variants.fields import DERIVED, Array, model_field
 from mjbatch.variants.pools import require_field
 from mjbatch.vector.library import Core, Role, load_core
+from mjbatch.vector.obstacles import PLACING_FIELDS, Narrowphase
 from mjbatch.vector.support import FILTER_FIELDS, Models, is_inert
 from mjbatch.vector.tables import pack
 
@@ -39,11 +40,16 @@ class VectorExecutor:
         self.faults = np.zeros(num_sims, np.uint8)
         self._engine = ctypes.c_void_p(self._functions.mjv_create())
         weakref.finalize(self, _destroy, self._core, self._engine, os.getpid())
-        for name, table in pack(Models(model, rows), self._core.fields).items():
+        tables = pack(Models(model, rows), self._core.fields)
+        for name, table in tables.items():
             shape = (len(table), math.prod(table.shape[1:]))
             if not self._functions.mjv_set_table(self._engine, name.encode(), table.ctypes, *shape):
                 raise RuntimeError("the vector core is of another version; reinstall mjbatch-uni")
         self._functions.mjv_start(self._engine, num_threads, self.faults.ctypes)
+        self._obstacles = tables["obstacles"][:, 0] if "obstacles" in tables else None
+        self._lent = [Narrowphase(model) for _ in range(num_threads) if "obstacles" in tables]
+        for thread, narrowphase in enumerate(self._lent):
+            self._functions.mjv_lend(self._engine, thread, narrowphase.addresses.ctypes)
 
         self._blank = mujoco.MjData(model)  # For the shapes of the data fields.
         self._timestep: float = model.opt.timestep
@@ -137,7 +143,19 @@ class VectorExecutor:
 
     def _run(self, sims: Array | None, nstep: int, stage: int) -> None:
         _check_stage(stage)
+        if self._obstacles is not None:
+            self._require_obstacles_in_place(sims, self._obstacles)
         self._functions.mjv_step(self._engine, *self._selection(sims), nstep, stage)
+
+    def _require_obstacles_in_place(self, sims: Array | None, geoms: Array) -> None:
+        for name in self._expanded.keys() & PLACING_FIELDS:
+            rows = self._expanded[name][slice(None) if sims is None else sims]
+            if len(moved := np.nonzero(rows[:, geoms] != self._shared[name][geoms])[1]):
+                raise UnsupportedError(
+                    f"the vector executor cannot change the {name} of the obstacle "
+                    f"{Models(self._model, {}).name('geom', geoms[moved[0]])}; "
+                    "use the exact executor"
+                )
 
     def _selection(self, sims: Array | None) -> tuple[bytes | None, int]:
         return (None, self._num_sims) if sims is None else (sims.tobytes(), len(sims))

@@ -26,6 +26,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "mjv_destroy": (None, c_void_p),
     "mjv_set_table": (c_bool, c_void_p, c_char_p, c_void_p, c_int, c_int),
     "mjv_start": (None, c_void_p, c_int, c_void_p),
+    "mjv_lend": (None, c_void_p, c_int, c_void_p),
     "mjv_bind": (None, c_void_p, c_int, c_void_p, c_int, c_int, c_int, c_int),
     "mjv_step": (None, c_void_p, c_void_p, c_int64, c_int, c_int),
     "mjv_set_const": (None, c_void_p, c_void_p, c_int64),

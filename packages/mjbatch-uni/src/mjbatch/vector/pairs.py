@@ -22,13 +22,19 @@ class Shape(NamedTuple):
 Pair = tuple[Shape, Shape]
 
 
-def contact_pairs(models: Models) -> list[Pair]:
-    """In the order of their geoms, which is therefore the same in a pool as in a variant alone."""
+def contact_pairs(models: Models, obstacles: Array) -> tuple[list[Pair], list[Shape]]:
+    """The pairs without an obstacle, and the roamers: the shapes that may meet one.
+
+    Both are in the order of their geoms, which is the same in a pool as in a variant alone.
+    """
     model = models.model
     if model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_CONTACT or not model.ngeom:
-        return []
+        return [], []
     columns = np.stack(np.broadcast_arrays(*map(models.values, FILTER_FIELDS)), axis=1)
     geoms = np.flatnonzero(columns[:, 1:3].any(axis=(0, 1)))
+    alike = {columns[..., geom].tobytes(): geom for geom in obstacles.tolist()}
+    samples = set(alike.values())  # One obstacle stands for all that the filters treat alike.
+    geoms = np.setdiff1d(geoms, np.setdiff1d(obstacles, list(samples)))
     may_meet = np.triu(_may_meet(model, model.geom_bodyid[geoms]))
     found: set[Pair] = set()
     for distinct in {row.tobytes(): row for row in columns}.values():
@@ -39,7 +45,13 @@ def contact_pairs(models: Models) -> list[Pair]:
                 if condim[geom] not in (1, 3) and priority[geom] == priority[two].max():
                     refuse(f"{models.name('geom', geom)}, whose condim is {condim[geom]}")
             found.add((Shape(two[0], int(types[two[0]])), Shape(two[1], int(types[two[1]]))))
-    return [ordered(models, pair, "contact") for pair in sorted(found)]
+    pairs, roamers = list[Pair](), set[Shape]()
+    for one, two in sorted(found):  # The world's geoms are the first of a model.
+        if one.geom in samples and word(mujoco.mjtGeom, two.type) in _ON_PLANE:
+            roamers.add(two)
+        else:
+            pairs.append(ordered(models, (one, two), "contact"))
+    return pairs, sorted(roamers)
 
 
 def ordered(models: Models, pair: Pair, what: str) -> Pair:

@@ -76,7 +76,7 @@ _CALLBACKS = ("control", "passive", "contactfilter")  # The others serve refused
 _INERT_PREFIXES = ("cam_", "light_", "mat_", "numeric_", "key_")
 _INERT_SUFFIXES = ("_rgba", "_user", "_matid", "_group", "_castshadow")
 _INERT = {
-    *("site_type", "site_size", "site_dataid", "geom_dataid", "geom_gap", "sensor_noise"),
+    *("site_type", "site_size", "site_dataid", "geom_dataid", "sensor_noise"),
     *("actuator_lengthrange", "actuator_actrange", "actuator_dynprm", "actuator_cranklength"),
 }
 

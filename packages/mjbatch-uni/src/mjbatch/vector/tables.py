@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from mjbatch.vector.pairs import Pair, contact_pairs
+from mjbatch.vector.obstacles import find_obstacles, obstacle_tables
+from mjbatch.vector.pairs import Pair, Shape, contact_pairs
 from mjbatch.vector.sensors import SensorTables
 from mjbatch.vector.support import Models, check_support
 
@@ -18,9 +19,11 @@ def pack(models: Models, core_fields: Collection[str]) -> dict[str, NDArray[np.i
     """Every table by name. Raises `UnsupportedError` unless the core can run all of `models`."""
     check_support(models, core_fields)
     model = models.model
-    pairs = contact_pairs(models)
-    sensors = SensorTables(models, pairs)
-    shapes = sorted({shape for pair in pairs + sensors.distance_pairs for shape in pair})
+    obstacles = find_obstacles(models)
+    pairs, roamers = contact_pairs(models, obstacles)
+    fixed = [Shape(geom, int(model.geom_type[geom])) for geom in obstacles.tolist()]
+    sensors = SensorTables(models, pairs + [(one, two) for two in roamers for one in fixed])
+    shapes = sorted({*roamers, *(s for pair in pairs + sensors.distance_pairs for s in pair)})
     number = {shape: index for index, shape in enumerate(shapes)}
 
     def numbered(these: list[Pair]) -> list[tuple[int, int]]:
@@ -46,6 +49,8 @@ def pack(models: Models, core_fields: Collection[str]) -> dict[str, NDArray[np.i
         "shapes": [(*shape, owners[shape.geom], link[owners[shape.geom]]) for shape in shapes],
         "pairs": numbered(pairs),
         "distance_pairs": numbered(sensors.distance_pairs),
+        "roamers": [number[shape] for shape in roamers],
+        **(obstacle_tables(model, obstacles) if roamers else {}),
         "sensors": sensors.sensors,
         "frames": sensors.frames,
         "force_signs": sensors.force_signs,
