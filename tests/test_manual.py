@@ -29,6 +29,7 @@ WITH_EXAMPLES = [
         for name in ("tasks", "runs", "viewer", "tools", "randomization", "backends")
     ),
     "docs/hardware.md",
+    "docs/terrain.md",
     *(f"packages/{name}/README.md" for name in ("unilab", "unisim", "mjbatch-uni")),
 ]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)

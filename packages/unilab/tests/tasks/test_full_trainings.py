@@ -25,6 +25,7 @@ STRIDES = WALKS | {
     "yaw_rate_error": (0, 0.25),
     "alternating_steps": (0.95, 1),
 }
+CLIMBS = {"velocity_error": (0, 0.25), "fall_rate": (0, 0.05)}
 BALANCES = {"upright_share": (0.7, 1)}
 LIFTS = {"success_rate": (0.95, 1)}
 LIFTS_EVERY_FAMILY = LIFTS | {"families.*.success_rate": (0.9, 1)}
@@ -42,6 +43,7 @@ TRAININGS = {
     **{f"task=go2_walk algo={algo}": {AS_TRAINED: WALKS} for algo in ("appo", "sac")},
     f"task=go2_walk {VENDORS_GO2}": {AS_TRAINED: WALKS},
     "task=g1_walk": {ON_EXACT: STRIDES},
+    "task=go2_rough": {ON_EXACT: CLIMBS},
     "task=tool_lift": {AS_TRAINED: LIFTS_EVERY_FAMILY, UNSEEN: LIFTS_EVERY_FAMILY},
     "task=hand_turn": {UNSEEN: TURNS},
 }

@@ -14,6 +14,7 @@ from unilab.training.shows import Crowd, show_demo, show_run
 JOBS = {
     "cartpole": lambda s: s["upright_share"] > 0.7,
     "go2_walk": lambda s: s["velocity_error"] < 0.2 and s["fall_rate"] == 0,
+    "go2_rough": lambda s: s["velocity_error"] < 0.25 and s["fall_rate"] < 0.2,
     "tool_lift": lambda s: s["success_rate"] > 0.8,
     "hand_turn": lambda s: s["success_rate"] > 0.8 and s["turns"] > 2,
 }

@@ -29,6 +29,7 @@ from unisim.playback import Camera, Marker, Playback
 from unisim.registry import BackendEntry, BackendKind, backends, create_backend, find_backend
 from unisim.reset import ResetPayload, ResetTerm, Write
 from unisim.services import ImportedMesh, bundle_sources, import_meshes
+from unisim.terrain import StripPlan, TerrainPlan
 from unisim.viewer import Controls, Slider, Viewer
 
 __all__ = [
@@ -66,6 +67,8 @@ __all__ = [
     "SimError",
     "Slider",
     "SourceError",
+    "StripPlan",
+    "TerrainPlan",
     "Viewer",
     "Write",
     "backends",

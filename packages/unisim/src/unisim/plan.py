@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unisim.errors import PlanError, closest
+from unisim.terrain import TerrainPlan
 
 GROUND = "ground"
 
@@ -76,9 +77,10 @@ class EntityPlan:
 
 @dataclass(frozen=True)
 class GroundPlan:
-    """The plane z = 0. It takes the place of any floor that a model file brings."""
+    """The plane z = 0, and a terrain on it. They replace any floor that a model file brings."""
 
     friction: float = 1.0
+    terrain: TerrainPlan | None = None
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,15 @@ class SensorPlan:
 
     `contact_force` is the net force on the part in the world frame, 3 numbers, from `against` (an
     entity's name or "ground") or from anything. `clearance` is the gap between the part's lowest
-    point and the ground, 1 number. `imu` is at sites or at bodies' origins, and has 10 numbers: a
-    gyro's and an accelerometer's in the part's frame, and the quaternion of that frame.
+    point and the plane z = 0, 1 number. `position` is where the part is, 3 numbers: on a terrain,
+    that tells which height to take off its clearance.
+
+    `imu` is at sites or at bodies' origins, and has 10 numbers: a gyro's and an accelerometer's in
+    the part's frame, and the quaternion of that frame.
     """
 
     name: str
-    kind: Literal["contact_force", "clearance", "imu"]
+    kind: Literal["contact_force", "clearance", "position", "imu"]
     entity: str
     bodies: tuple[str, ...] = ()
     geoms: tuple[str, ...] = ()

@@ -3,13 +3,15 @@
 A table of terms maps a name of the user's choice to a term. An entry set to None is switched off.
 """
 
+from math import radians
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from unilab.base.schema import Cfg, Count, Delay, Names, NonNegative, Positive, Range, Vec3
+from unilab.base.schema import Cfg, Count, Delay, Names, NonNegative, Positive, Range, Seed, Vec3
 from unilab.base.variants import FixedModelVariantsCfg
+from unisim import PlanError, StripPlan, TerrainPlan
 
 MAX_ENVS = 262_144
 
@@ -48,8 +50,77 @@ class EntityCfg(Cfg):
     fit_primitives: bool = False
 
 
+_Height = Annotated[float, Field(ge=0, le=2)]
+_Angle = Annotated[float, Field(ge=0, le=45)]
+
+
+class _StripCfg(Cfg):
+    share: Annotated[float, Field(ge=1e-3, le=1e3)] = 1.0
+
+
+class StairsCfg(_StripCfg):
+    height: tuple[_Height, _Height] = (0.02, 0.12)
+    width: Positive = 0.3
+    steps: Annotated[Count, Field(le=1000)] = 6
+
+    def plan(self) -> StripPlan:
+        return StripPlan("stairs", self.height, self.width, self.steps)
+
+
+class SlopesCfg(_StripCfg):
+    angle_deg: tuple[_Angle, _Angle] = (3.0, 20.0)
+    width: Positive = 2.0
+
+    def plan(self) -> StripPlan:
+        easy, hard = map(radians, self.angle_deg)
+        return StripPlan("slopes", (easy, hard), self.width)
+
+
+class RoughCfg(_StripCfg):
+    height: tuple[_Height, _Height] = (0.02, 0.1)
+    width: Positive = 0.25
+
+    def plan(self) -> StripPlan:
+        return StripPlan("rough", self.height, self.width)
+
+
+class BlocksCfg(_StripCfg):
+    height: tuple[_Height, _Height] = (0.02, 0.12)
+    width: Positive = 0.6
+
+    def plan(self) -> StripPlan:
+        return StripPlan("blocks", self.height, self.width)
+
+
+class TerrainCfg(Cfg):
+    levels: Count = 6
+    tile_size: Positive = 8.0
+    seed: Seed = 0
+    stairs: StairsCfg | None = None
+    slopes: SlopesCfg | None = None
+    rough: RoughCfg | None = None
+    blocks: BlocksCfg | None = None
+
+    @property
+    def strips(self) -> list[StairsCfg | SlopesCfg | RoughCfg | BlocksCfg]:
+        return [strip for strip in (self.stairs, self.slopes, self.rough, self.blocks) if strip]
+
+    def plan(self) -> TerrainPlan:
+        strips = tuple(strip.plan() for strip in self.strips)
+        return TerrainPlan(strips, self.levels, self.tile_size, self.seed)
+
+    @model_validator(mode="after")
+    def _can_be_built(self) -> Self:
+        try:
+            self.plan()
+        except PlanError as error:
+            raise ValueError(str(error)) from None
+        return self
+
+
 class GroundCfg(Cfg):
     friction: NonNegative = 1.0
+    terrain: TerrainCfg | None = None
 
 
 class SensorCfg(Cfg):

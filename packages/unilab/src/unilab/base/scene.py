@@ -1,4 +1,4 @@
-"""The scene as terms see it: entities and sensors by name."""
+"""The scene as terms see it: entities and sensors by name, and the ground under them."""
 
 from functools import partial
 
@@ -11,7 +11,11 @@ from unilab.base.env_config import SceneCfg, enabled
 from unilab.base.errors import ConfigError
 from unilab.base.reset_state import ResetTransaction
 from unilab.base.state import StateStore
+from unilab.base.terrain import Terrain
 from unisim import Reading, closest
+
+POSITIONS = "{}.position"
+"""On a terrain, each clearance sensor has a second one of this name, for where its parts are."""
 
 
 class Scene:
@@ -26,6 +30,9 @@ class Scene:
             name: Entity(name, entity.joint_pos, bridge, transaction, state)
             for name, entity in enabled(cfg.entities).items()
         }
+        self.terrain: Terrain | None = None
+        if cfg.ground and cfg.ground.terrain:
+            self.terrain = Terrain(cfg.ground.terrain, self.entities.values(), transaction, state)
 
     def __getitem__(self, name: str) -> Entity:
         try:
@@ -39,7 +46,26 @@ class Scene:
         """The values of one of the task's sensors, or of a file's own as "entity/name"."""
         if name not in self._sensors:
             raise ConfigError(f"there is no sensor {name!r}; {closest(name, self._sensors)}")
-        return self._bridge.read(Reading.SENSORS)[:, self._sensors[name]]
+        values = self._bridge.read(Reading.SENSORS)[:, self._sensors[name]]
+        if self.terrain is not None and self._sensor_kinds.get(name) == "clearance":
+            return values - self._ground_under(name, self.sensor_pos_w(name), self.terrain)
+        return values
+
+    def sensor_pos_w(self, name: str) -> Tensor:
+        """On a terrain, where a `clearance` sensor's parts are, (num_envs, parts, 3)."""
+        return self.sensor(POSITIONS.format(name)).unflatten(1, (-1, 3))
+
+    def root_height(self, entity: str) -> Tensor:
+        """How far an entity's root is above the ground right under it, (num_envs,)."""
+        body = self[entity]
+        if self.terrain is None:
+            return body.root_pos_w[:, 2]
+        return body.root_pos_w[:, 2] - self._ground_under(body, body.root_pos_w, self.terrain)
+
+    def require_terrain(self) -> Terrain:
+        if self.terrain is None:
+            raise ConfigError("it needs a terrain; set env.scene.ground.terrain, or remove it")
+        return self.terrain
 
     def clearance(self, name: str) -> Tensor:
         """A `clearance` sensor's heights, (num_envs, parts)."""
@@ -68,6 +94,14 @@ class Scene:
     def reset(self, mask: Tensor) -> None:
         for times in self._contact_times.values():
             times.reset(mask)
+
+    def _ground_under(self, owner: object, pos_w: Tensor, terrain: Terrain) -> Tensor:
+        """Looked up once a step for each `owner`."""
+        derived, key = self._bridge.derived, (terrain, owner)
+        if key not in derived:
+            derived[key] = terrain.height(pos_w[..., 0], pos_w[..., 1])
+        heights: Tensor = derived[key]
+        return heights
 
     def _sensor_of_kind(self, name: str, kind: str) -> Tensor:
         values = self.sensor(name)

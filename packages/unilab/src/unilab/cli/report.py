@@ -5,7 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-_NOT_SCORES = ("episodes", "backend", "executor", "seed", "env_steps", "families", "variants")
+_NOT_SCORES = (
+    "episodes",
+    "backend",
+    "executor",
+    "seed",
+    "env_steps",
+    "families",
+    "variants",
+    "terrain",
+)
 _MAX_ROWS = 12
 
 
@@ -22,6 +31,8 @@ def scores_text(result: Mapping[str, Any]) -> str:
         f"seed {result['seed']}:",
         table(scores),
     ]
+    if "terrain" in result:
+        parts += ["By terrain:", _groups(result["terrain"], list(result["terrain"]))]
     if "variants" in result:
         families, variants = result["families"], result["variants"]
         if len(families) < len(variants) and len(families) <= _MAX_ROWS:

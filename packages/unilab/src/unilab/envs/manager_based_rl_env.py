@@ -229,6 +229,8 @@ class ManagerBasedRlEnv(Env):
         assign(self.episode_step, mask, 0)
         self.transaction.restart(mask)
         self.events.at_reset(mask)
+        if self.scene.terrain is not None:
+            self.scene.terrain.place(mask, self.uniform((-1.0, 1.0), (-1.0, 1.0)))
         self.commands.resample(mask)
         changed = self.transaction.commit()
         for part in (

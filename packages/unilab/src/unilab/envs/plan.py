@@ -1,9 +1,11 @@
 """From a task's config straight to unisim's plan."""
 
 import logging
+from dataclasses import replace
 
 from unilab.base.env_config import EnvCfg, enabled
 from unilab.base.errors import ConfigError
+from unilab.base.scene import POSITIONS
 from unilab.base.variants import assign_variants
 from unisim import (
     ActuatorPlan,
@@ -50,12 +52,19 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
         )
         for name, entity in enabled(scene.entities).items()
     )
+    terrain = scene.ground.terrain.plan() if scene.ground and scene.ground.terrain else None
+    sensors = [SensorPlan(name, **dict(s)) for name, s in enabled(scene.sensors).items()]
+    sensors += [
+        replace(sensor, name=POSITIONS.format(sensor.name), kind="position")
+        for sensor in sensors
+        if terrain and sensor.kind == "clearance"
+    ]
     return ScenePlan(
         num_envs=cfg.num_envs,
         entities=entities,
         substeps=cfg.substeps,
         physics=PhysicsOptions(**dict(cfg.physics)),
-        ground=GroundPlan(scene.ground.friction) if scene.ground else None,
-        sensors=tuple(SensorPlan(name, **dict(s)) for name, s in enabled(scene.sensors).items()),
+        ground=GroundPlan(scene.ground.friction, terrain) if scene.ground else None,
+        sensors=tuple(sensors),
         variants=variants,
     )

@@ -1,14 +1,20 @@
 """Observation terms. Each returns (num_envs, size)."""
 
+from typing import Annotated
+
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from unilab.base.errors import ConfigError
 from unilab.base.rotations import quat_to_matrix
-from unilab.base.schema import ALL, Names
+from unilab.base.schema import ALL, Count, Names, Range
 from unilab.managers.env import Env
+from unilab.managers.term import Term
 from unilab.terms.actions import JointPosition
 from unisim import closest
+
+_Points = Annotated[Count, Field(le=100)]
 
 
 def base_lin_vel(env: Env, entity: str = "robot") -> Tensor:
@@ -27,8 +33,47 @@ def projected_gravity(env: Env, entity: str = "robot") -> Tensor:
 
 
 def base_height(env: Env, entity: str = "robot") -> Tensor:
-    """The root's height above z = 0."""
-    return env.scene[entity].root_pos_w[:, 2:]
+    """The root's height above the ground right under it."""
+    return env.scene.root_height(entity)[:, None]
+
+
+class HeightScan(Term):
+    """How far the root, or each of `bodies`, is above the ground at a grid of points around it.
+
+    The grid is level and turns with the root's heading. It has `points` along `x`, forward, and
+    along `y`, leftward. Values run body by body, then along x, and fastest along y.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        x: Range = (-0.5, 0.5),
+        y: Range = (-0.3, 0.3),
+        points: tuple[_Points, _Points] = (11, 7),
+        bodies: Names = (),
+        entity: str = "robot",
+    ) -> None:
+        self._robot = env.scene[entity]
+        self._bodies = self._robot.ids("body", bodies) if bodies else None
+        axes = (
+            torch.linspace(low, high, count) if count > 1 else torch.tensor([(low + high) / 2])
+            for (low, high), count in zip((x, y), points, strict=True)
+        )
+        self._grid = torch.cartesian_prod(*axes).T.contiguous().to(env.device)
+
+    def __call__(self, env: Env) -> Tensor:
+        robot, terrain = self._robot, env.scene.terrain
+        pos = (
+            robot.root_pos_w[:, None] if self._bodies is None else robot.body_pos_w[:, self._bodies]
+        )
+        x, y, z = pos[..., None].unbind(2)
+        if terrain is None:
+            return z.expand(-1, -1, self._grid.shape[1]).flatten(1)
+        heading = torch.atan2(robot.root_matrix_w[:, 1, 0], robot.root_matrix_w[:, 0, 0])
+        cos, sin = heading.cos(), heading.sin()
+        along_x = torch.stack([cos, -sin], dim=1) @ self._grid
+        along_y = torch.stack([sin, cos], dim=1) @ self._grid
+        return (z - terrain.height(x + along_x[:, None], y + along_y[:, None])).flatten(1)
 
 
 def root_pos_w(env: Env, entity: str = "robot") -> Tensor:

@@ -45,13 +45,18 @@ def feet_gait(
     height: Positive = 0.08,
     std: Positive = 0.07,
     clock: str = "gait",
+    reach: NonNegative = 0.0,
 ) -> Tensor:
     """exp(-Σ(clearance - wanted)² / std²), wanted = height * max(0, sin(clock + 2π phase)).
 
-    `sensor` is a clearance sensor, and `phases` has a share of the cycle for each of its feet.
+    `sensor` is a clearance sensor, and `phases` has a share of the cycle for each of its feet. On a
+    terrain, `height` counts from the highest ground within `reach` of the foot.
     """
     clearance = env.scene.clearance(sensor)
-    error = torch.sub(clearance, _swing(env, clock, phases, clearance.shape[1]), alpha=height)
+    swing = _swing(env, clock, phases, clearance.shape[1])
+    error = torch.sub(clearance, swing, alpha=height)
+    if reach and env.scene.terrain is not None:
+        error -= swing * env.scene.terrain.rise_near(env.scene.sensor_pos_w(sensor), reach)
     return (error.square().sum(1) * (-1 / std**2)).exp()
 
 
@@ -103,8 +108,8 @@ def flat_orientation_l2(env: Env, entity: str = "robot") -> Tensor:
 
 
 def base_height_l2(env: Env, height: float, entity: str = "robot") -> Tensor:
-    """Squared distance of the root from `height`."""
-    return (env.scene[entity].root_pos_w[:, 2] - height).square()
+    """Squared distance of the root from `height` above the ground right under it."""
+    return (env.scene.root_height(entity) - height).square()
 
 
 def joint_deviation_l2(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:

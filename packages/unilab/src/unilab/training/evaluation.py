@@ -31,6 +31,7 @@ _RESERVED = (
     "env_steps",
     "families",
     "variants",
+    "terrain",
 )
 
 
@@ -97,10 +98,14 @@ def evaluate(cfg: Config, env: ManagerBasedRlEnv, policy: Policy) -> dict[str, A
         "executor": info.executor,
         "seed": cfg.training.seed,
     }
-    if env.variant_of_env is not None:
-        for heading, group_of in (("families", family), ("variants", str)):
-            groups = defaultdict(list)
-            for env_id, variant in enumerate(env.variant_of_env):
-                groups[group_of(variant)].append(env_id)
-            result[heading] = {name: report(ids) for name, ids in groups.items()}
+    labels: dict[str, Sequence[str]] = {}
+    if (variants := env.variant_of_env) is not None:
+        labels |= {"families": [family(variant) for variant in variants], "variants": variants}
+    if env.scene.terrain is not None:
+        labels["terrain"] = env.scene.terrain.kind_of_env
+    for heading, label_of_env in labels.items():
+        groups = defaultdict(list)
+        for env_id, label in enumerate(label_of_env):
+            groups[label].append(env_id)
+        result[heading] = {name: report(ids) for name, ids in groups.items()}
     return result

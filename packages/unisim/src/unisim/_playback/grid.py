@@ -10,25 +10,29 @@ from numpy.typing import NDArray
 from unisim._playback.scenery import decorate, root_of
 from unisim._scene.assembly import SceneBuilder
 from unisim._scene.diagnostics import diagnosing
+from unisim._scene.ground import add_ground
 from unisim.errors import SourceError
-from unisim.plan import GROUND, ScenePlan
+from unisim.plan import GROUND, GroundPlan, ScenePlan
 from unisim.playback import Camera
 
 
 class Grid:
-    """The envs stand as far apart as the camera is from one of them.
+    """The envs stand as far apart as the camera is from one of them, or share one terrain.
 
     Attributes:
     origins: where each env's world lies in the model's, (envs, 3).
     followed: the body that the camera follows in each env, or none at all.
     labels: each env's variant, or its number.
+    map_size: the length of the terrain's longer side, or 0 without one.
     """
 
     def __init__(self, plan: ScenePlan, camera: Camera) -> None:
         self.camera, self.columns = camera, ceil(sqrt(plan.num_envs))
         envs = range(plan.num_envs)
         cells = np.array([(*divmod(env, self.columns), 0) for env in envs])
-        self.origins = camera.distance * cells[:, [1, 0, 2]]
+        terrain = plan.ground and plan.ground.terrain
+        self.map_size = -2 * min(terrain.corner) if terrain else 0.0
+        self.origins = (0.0 if terrain else camera.distance) * cells[:, [1, 0, 2]]
         self.labels = [f"env {env}" for env in envs]
         if plan.variants is not None:
             self.labels = [plan.variants.names[index] for index in plan.variants.assignment]
@@ -53,7 +57,8 @@ class Grid:
         return np.ravel(rows + self._shift)
 
     def _compile(self, plan: ScenePlan) -> mujoco.MjModel:
-        builder, world = SceneBuilder(replace(plan, sensors=()), self.visuals), mujoco.MjSpec()
+        bare = replace(plan, sensors=(), ground=plan.ground and GroundPlan())
+        builder, world = SceneBuilder(bare, self.visuals), mujoco.MjSpec()
         with diagnosing("the scene", []):
             for env, origin in enumerate(self.origins):
                 variant = plan.variants and builder.variant(int(plan.variants.assignment[env]))
@@ -65,12 +70,11 @@ class Grid:
                 world.attach(scene, prefix=f"{env}/", frame=world.worldbody.add_frame(pos=origin))
             _share_meshes(world, [e.name for e in plan.entities if not plan.is_varied(e.name)])
             if plan.ground is not None:
-                plane = mujoco.mjtGeom.mjGEOM_PLANE
-                world.worldbody.add_geom(name=GROUND, type=plane, size=(0, 0, 1))
+                add_ground(world, plan.ground)
             decorate(world, sunlight=0.75)  # the browser's renderer is darker
             world.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
             world.stat.extent = 2 * self.camera.distance
-            world.visual.map.zfar = 30 * self.columns
+            world.visual.map.zfar = max(30 * self.columns, 3 * self.map_size / world.stat.extent)
             return world.compile()
 
 

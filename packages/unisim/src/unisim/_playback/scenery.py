@@ -8,6 +8,13 @@ from unisim.errors import PlanError, closest
 from unisim.plan import GROUND, ScenePlan
 from unisim.playback import Marker
 
+_TINTS = {  # Of a terrain's kinds.
+    "stairs": (1.0, 0.9, 0.75),
+    "slopes": (0.85, 1.0, 0.8),
+    "rough": (1.0, 0.85, 0.7),
+    "blocks": (0.85, 0.85, 0.9),
+}
+
 
 def decorate(scene: mujoco.MjSpec, sunlight: float = 0.45) -> None:
     visual = scene.visual
@@ -41,6 +48,11 @@ def decorate(scene: mujoco.MjSpec, sunlight: float = 0.45) -> None:
         tiles = scene.add_material(name="/tiles", texuniform=True, texrepeat=(3, 3), specular=0)
         tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "/tiles"
         ground.material = "/tiles"
+        for number, geom in enumerate(scene.worldbody.geoms):
+            if geom.name.startswith(f"{GROUND}/"):
+                kind = geom.name.split("/")[1]
+                shade = 1 - 0.15 * (number % 2) * (kind != "rough")  # So that edges show.
+                geom.material, geom.rgba = "/tiles", (*np.multiply(_TINTS[kind], shade), 1)
 
 
 def root_of(entity: str, plan: ScenePlan, model: mujoco.MjModel, prefix: str = "") -> int:

@@ -36,9 +36,9 @@ class View:
         self._option = mujoco.MjvOption()
         self._option.sitegroup[:] = 0
         try:
-            model = _compile(plan, variant, width, height, visuals=True)
+            model = _compile(plan, variant, width, height, camera, visuals=True)
         except SourceError as error:
-            model = _compile(plan, variant, width, height, visuals=False)
+            model = _compile(plan, variant, width, height, camera, visuals=False)
             self.notes.append(f"showing collision shapes only, because: {error}")
             self._option.geomgroup[:] = 1
         model.vis.map.shadowclip = camera.distance / model.stat.extent
@@ -48,6 +48,7 @@ class View:
         self._viewport = mujoco.MjrRect(0, 0, width, height)
         self._target = np.array(camera.target)
         self._followed = root_of(camera.follow, plan, model) if camera.follow else 0
+        self._climbs = bool(plan.ground and plan.ground.terrain)
         self._camera = mujoco.MjvCamera()
         self._camera.distance = camera.distance
         self._camera.azimuth, self._camera.elevation = camera.azimuth_deg, camera.elevation_deg
@@ -57,6 +58,10 @@ class View:
         data.qpos[:] = qpos
         mujoco.mj_fwdKinematics(model, data)
         self._camera.lookat[:] = self._target + data.xpos[self._followed] * (1, 1, 0)
+        if self._climbs:
+            self._camera.lookat[2] += (
+                data.xpos[self._followed, 2] - model.body_pos[self._followed, 2]
+            )
         data.light_xpos[0] = self._camera.lookat - 3 * self._camera.distance * data.light_xdir[0]
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(model, data, self._option, None, self._camera, everything, scene)
@@ -74,11 +79,13 @@ class View:
 
 
 def _compile(
-    plan: ScenePlan, variant: int | None, width: int, height: int, visuals: bool
+    plan: ScenePlan, variant: int | None, width: int, height: int, camera: Camera, visuals: bool
 ) -> mujoco.MjModel:
     builder = SceneBuilder(plan, visuals)
     with diagnosing("the scene", []):
         scene = builder.build(None if variant is None else builder.variant(variant))
         scene.visual.global_.offwidth, scene.visual.global_.offheight = width, height
         decorate(scene)
+        if plan.ground and plan.ground.terrain:  # whose size would push the near plane far out
+            scene.stat.extent = 2 * camera.distance
         return scene.compile()

@@ -44,7 +44,7 @@ class Page:
         self._viewer.vis_options.sitegroup[:] = 0
         if not grid.visuals:
             self._viewer.vis_options.geomgroup[:] = 1
-        self._look_at(0 if len(grid.origins) == 1 else None)
+        self._look_at(0 if len(grid.origins) == 1 or grid.map_size else None)
 
     def show(
         self, qpos: NDArray[np.floating], markers: Sequence[Sequence[Marker]], controls: Controls
@@ -109,7 +109,7 @@ class Page:
         if env is None:
             camera.lookat[:] = grid.origins.max(0) / 2 + wanted.target
             camera.lookat[2] -= 0.1 * grid.columns * wanted.distance  # near rows look larger
-            camera.distance = 1.25 * grid.columns * wanted.distance
+            camera.distance = 1.25 * (grid.map_size or grid.columns * wanted.distance)
             camera.elevation = min(wanted.elevation_deg, -35)
             return
         camera.lookat[:], camera.distance = grid.origins[env] + wanted.target, wanted.distance

@@ -8,10 +8,11 @@ import mujoco
 
 from unisim._scene.diagnostics import diagnosing
 from unisim._scene.entities import prepare_entity, root_body
+from unisim._scene.ground import add_ground
 from unisim._scene.options import set_options, settle_options, stated_options
 from unisim._scene.sensors import add_sensor
 from unisim.errors import SimError
-from unisim.plan import GROUND, EntityPlan, ScenePlan
+from unisim.plan import EntityPlan, ScenePlan
 
 
 class SceneBuilder:
@@ -65,8 +66,7 @@ class SceneBuilder:
         plan, scene = self._plan, mujoco.MjSpec()
         set_options(scene, self._options)
         if plan.ground is not None:
-            plane = scene.worldbody.add_geom(name=GROUND, type=mujoco.mjtGeom.mjGEOM_PLANE)
-            plane.size, plane.friction[0] = (0, 0, 1), plan.ground.friction
+            add_ground(scene, plan.ground)
         roots = {}
         for entity in plan.entities:
             spec = variant if plan.is_varied(entity.name) else self._fixed[entity.name].copy()
@@ -77,7 +77,7 @@ class SceneBuilder:
             roots[entity.name] = f"{entity.name}/{root_body(spec).name}"
             scene.attach(spec, prefix=f"{entity.name}/", frame=scene.worldbody.add_frame())
         for sensor in plan.sensors:
-            add_sensor(scene, sensor, roots)
+            add_sensor(scene, sensor, roots, bool(plan.ground and plan.ground.terrain))
         return scene
 
     def _read_fixed(self, entity: EntityPlan, source: Path) -> mujoco.MjSpec:

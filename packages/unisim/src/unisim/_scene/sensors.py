@@ -25,7 +25,9 @@ _IMU = (
 )
 
 
-def add_sensor(scene: mujoco.MjSpec, plan: SensorPlan, roots: Mapping[str, str]) -> None:
+def add_sensor(
+    scene: mujoco.MjSpec, plan: SensorPlan, roots: Mapping[str, str], has_terrain: bool
+) -> None:
     """`roots` gives the scene's name for each entity's root body."""
     prefix = f"{plan.entity}/"
     parts = []
@@ -48,9 +50,15 @@ def add_sensor(scene: mujoco.MjSpec, plan: SensorPlan, roots: Mapping[str, str])
                 "one, or list the geoms themselves"
             )
         sensor = scene.add_sensor(name=f"{PLAN_SENSOR_PREFIX}{plan.name}/{index}")
+        if plan.kind == "position":
+            sensor.type = mujoco.mjtSensor.mjSENS_FRAMEPOS
+            sensor.objtype, sensor.objname = _SUBTREE if kind == _BODY else kind, name
+            continue
         # The part comes second: MuJoCo reports the force that the first exerts on the second.
         sensor.reftype, sensor.refname = kind, name
-        if plan.kind == "clearance" or plan.against == GROUND:
+        if plan.kind != "clearance" and plan.against == GROUND and has_terrain:
+            sensor.objtype, sensor.objname = _BODY, scene.worldbody.name
+        elif plan.kind == "clearance" or plan.against == GROUND:
             sensor.objtype, sensor.objname = _GEOM, GROUND
         elif plan.against is not None:
             sensor.objtype, sensor.objname = _SUBTREE, roots[plan.against]

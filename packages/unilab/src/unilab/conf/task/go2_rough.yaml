@@ -1,0 +1,50 @@
+defaults: [go2_walk]
+description: A Unitree Go2 trots over stairs, slopes, rough ground and blocks.
+
+env:
+  num_envs: 1024
+  episode_length_s: 10 # so that the curriculum moves often
+  scene:
+    ground:
+      terrain: {stairs: {share: 5}, slopes: {}, rough: {}, blocks: {}}
+  observations:
+    actor:
+      terms:
+        height_scan:
+          noise: 0.01
+          params: {bodies: ".*_foot", x: [-0.18, 0.18], y: [-0.12, 0.12], points: [3, 3]}
+  rewards:
+    feet_gait: {weight: 3, params: {height: 0.1, std: 0.085, reach: 0.12}}
+    flat_orientation_l2: {weight: -0.5}
+    vertical_speed_l2: {weight: -0.5}
+  terminations:
+    left_tile: {time_out: true}
+  curriculum:
+    terrain_levels: {}
+
+eval:
+  env:
+    scene:
+      ground:
+        terrain: # no command leads off a tile of this size in 20 s
+          levels: 1
+          tile_size: 52
+          stairs: {height: [0.1, 0.1], width: 0.3, steps: 6, share: 1}
+          slopes: {angle_deg: [15, 15], width: 2, share: 1}
+          rough: null
+          blocks: null
+    terminations: {left_tile: null}
+
+training: {max_env_steps: 15000000}
+
+tuning:
+  ppo:
+    algo: &on_policy
+      actor_hidden: [128, 64]
+      critic_hidden: [128, 64]
+      horizon: 8
+      gamma: 0.97
+  appo: {algo: *on_policy, max_env_steps: 15000000}
+  sac: {max_env_steps: 5000000}
+
+camera: {distance: 2, elevation_deg: -20}
