@@ -30,6 +30,7 @@ from unisim.registry import BackendEntry, BackendKind, backends, create_backend,
 from unisim.reset import ResetPayload, ResetTerm, Write
 from unisim.services import ImportedMesh, bundle_sources, import_meshes
 from unisim.terrain import StripPlan, TerrainPlan
+from unisim.skeleton import Skeleton
 from unisim.viewer import Controls, Slider, Viewer
 
 __all__ = [
@@ -65,6 +66,7 @@ __all__ = [
     "SensorPlan",
     "SimBackend",
     "SimError",
+    "Skeleton",
     "Slider",
     "SourceError",
     "StripPlan",

@@ -21,6 +21,7 @@ from unilab.cli import (
     evaluate,
     export,
     listing,
+    motion,
     play,
     plot,
     resume,
@@ -40,6 +41,7 @@ _VERBS = {
     "bench": bench,
     "list": listing,
     "tools": tools,
+    "motion": motion,
     "doctor": doctor,
 }
 

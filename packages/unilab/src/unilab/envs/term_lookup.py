@@ -40,6 +40,12 @@ from unilab.terms import (
     scores,
     terminations,
 )
+from unilab.terms.motion import actions as motion_actions
+from unilab.terms.motion import commands as motion_commands
+from unilab.terms.motion import observations as motion_observations
+from unilab.terms.motion import rewards as motion_rewards
+from unilab.terms.motion import scores as motion_scores
+from unilab.terms.motion import terminations as motion_terminations
 from unisim import closest
 
 
@@ -65,14 +71,14 @@ class TermKind:
 
 
 KINDS = {
-    "action": TermKind((actions,), ActionTerm),
-    "command": TermKind((commands,), CommandTerm),
-    "observation": TermKind((observations,)),
-    "reward": TermKind((rewards,)),
-    "termination": TermKind((terminations,)),
+    "action": TermKind((actions, motion_actions), ActionTerm),
+    "command": TermKind((commands, motion_commands), CommandTerm),
+    "observation": TermKind((observations, motion_observations)),
+    "reward": TermKind((rewards, motion_rewards)),
+    "termination": TermKind((terminations, motion_terminations)),
     "event": TermKind((events, randomization), arguments=("env", "mask")),
     "curriculum": TermKind((curricula,), arguments=("env", "ended")),
-    "score": TermKind((scores,), ScoreTerm),
+    "score": TermKind((scores, motion_scores), ScoreTerm),
 }
 
 

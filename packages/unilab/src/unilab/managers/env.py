@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from unilab.managers.command import CommandManager
     from unilab.managers.reward import RewardManager
     from unilab.managers.termination import TerminationManager
+    from unisim import ScenePlan
 
 
 class Env:
@@ -35,6 +36,7 @@ class Env:
         rng: the source of all randomness, so that a seed fixes the run.
     """
 
+    plan: ScenePlan
     actions: ActionManager
     commands: CommandManager
     rewards: RewardManager

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -34,10 +35,12 @@ def with_copied_sources(tree: Tree, run: Path) -> Tree:
     map_paths(tree, note)
     copies: dict[Path, Path] = {}
     for key, paths in groups.items():
-        name = key[-2] if key[-1] == "source" else "variants"
+        kind, name, copy = "models", key[-2] if key[-1] == "source" else "variants", bundle_sources
+        if key[-1] == "motion_file":
+            kind, name, copy = "motions", key[-3], _copy_files
         names = (name if number == 1 else f"{name}-{number}" for number in count(1))
-        folder = next(f for n in names if not (f := run / SOURCES / "models" / n).exists())
-        copies.update(zip(paths, bundle_sources(paths, folder), strict=True))
+        folder = next(f for n in names if not (f := run / SOURCES / kind / n).exists())
+        copies.update(zip(paths, copy(paths, folder), strict=True))
     _copy_code(run / CODE)
 
     def relative(_: Key, text: str) -> str:
@@ -45,6 +48,11 @@ def with_copied_sources(tree: Tree, run: Path) -> Tree:
 
     result: Tree = map_paths(tree, relative)
     return result
+
+
+def _copy_files(sources: Sequence[Path], folder: Path) -> list[Path]:
+    folder.mkdir(parents=True)
+    return [shutil.copyfile(source, folder / source.name) for source in sources]
 
 
 def _copy_code(folder: Path) -> None:

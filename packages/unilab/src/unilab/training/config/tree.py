@@ -33,7 +33,7 @@ def walk(tree: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
 
 def is_path(key: Key) -> bool:
     match key:
-        case (*_, "entities", _, "source") | (*_, "source_model_file"):
+        case (*_, "entities", _, "source") | (*_, "source_model_file") | (*_, "motion_file"):
             return True
     return key[-2:] in ((CATALOG, "glob"), ("training", "run_dir"))
 

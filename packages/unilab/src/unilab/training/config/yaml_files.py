@@ -98,12 +98,16 @@ def read_yaml(path: Path) -> Any:
         raw = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+    return parse_yaml(decoded(raw), str(path))
+
+
+def decoded(raw: bytes) -> str:
+    """Text from UTF-8 or UTF-16 with a mark, from UTF-8 without, or else from Windows-1252."""
     try:
         wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
+        return raw.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return parse_yaml(text, str(path))
+        return raw.decode("cp1252", errors="replace")
 
 
 def _plain(value: Any, depth: int, budget: list[int]) -> Any:

@@ -4,6 +4,7 @@ Model values are nominal: no randomization shows. A limit that does not exist is
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from unilab.base.entity import Entity
 from unilab.base.env_config import TermCfg, enabled
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
 from unilab.envs.term_lookup import KINDS, find_env_terms
+from unilab.managers.command import CommandTerm
 from unilab.managers.term import TermSpec
 from unilab.terms.actions import JointPosition, JointTorque, JointVelocity
+from unilab.terms.motion.commands import Motion
 from unilab.training.config.tree import Tree
 from unisim import Actuator, Constant, ResetTerm
 
@@ -38,6 +41,7 @@ def describe(env: ManagerBasedRlEnv) -> Tree:
         "commands": {
             name: _term("command", name, spec)
             | {"size": env.commands[name].value[0].numel(), "resample_s": spec.cfg.resample_s}
+            | _clip(env.commands[name])
             for name, spec in env.commands.specs.items()
         },
         "sensors": {name: s.model_dump() for name, s in enabled(env.cfg.scene.sensors).items()},
@@ -51,8 +55,29 @@ def _term(kind: str, name: str, spec: TermSpec[TermCfg]) -> Tree:
     """A stock term has its short name, however the task spelt it. Any other has an import path."""
     stock = [short for short, func in KINDS[kind].stock.items() if func is spec.func]
     path = (spec.cfg.func or name).replace(":", ".")
-    params = to_jsonable_python(dict(spec.params), fallback=repr, inf_nan_mode="null")
+    given = {key: v.name if isinstance(v, Path) else v for key, v in spec.params.items()}
+    params = to_jsonable_python(given, fallback=repr, inf_nan_mode="null")
     return {"func": stock[0] if stock else path, "params": params}
+
+
+def _clip(term: CommandTerm) -> Tree:
+    """What a motion command plays, with a row for each control step."""
+    if not isinstance(term, Motion):
+        return {}
+    joint_pos, joint_vel = term.clip_joints.chunk(2, dim=1)
+    pos, quat, linear, angular = term.clip_bodies[:, 0].split([3, 4, 3, 3], dim=1)
+    clip = {
+        "joint_names": list(term.robot.joint_names),
+        "joint_pos": _numbers(joint_pos),
+        "joint_vel": _numbers(joint_vel),
+        "root_pose_w": _numbers(term.clip_root[:, :7]),
+        "anchor": term.robot.layout.bodies[term.bodies[0]].name,
+        "anchor_pos_w": _numbers(pos),
+        "anchor_quat_w": _numbers(quat),
+        "anchor_lin_vel_w": _numbers(linear),
+        "anchor_ang_vel_w": _numbers(angular),
+    }
+    return {"clip": clip}
 
 
 def _observations(env: ManagerBasedRlEnv) -> list[Tree]:

@@ -1,0 +1,1 @@
+"""Motion clips: their maths, their NPZ files, and the checks of their column orders."""

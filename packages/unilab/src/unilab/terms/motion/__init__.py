@@ -1,0 +1,1 @@
+"""Terms that follow a motion clip, after BeyondMimic. All others read the `motion` command."""

@@ -1,0 +1,157 @@
+"""The command that plays a clip. The other tracking terms read their errors from it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from unilab.base.errors import ConfigError
+from unilab.base.motion.npz import read_npz
+from unilab.base.rotations import (
+    quat_from_rotation_vector,
+    quat_mul,
+    quat_to_matrix,
+    rotate_back,
+)
+from unilab.base.schema import ALL, Names, NonNegative, Share
+from unilab.base.tensors import assign, constant
+from unilab.managers.command import CommandTerm
+from unilab.managers.env import Env
+from unilab.terms.motion.errors import TrackingErrors, tracking_errors
+from unisim import Marker, Skeleton
+
+_RUN_UP_S = 1.5  # an episode starts up to this long before the frame that was drawn
+_MEMORY_S = 4.0  # of simulated time, in which a failure fades by 1/e
+
+
+class Motion(CommandTerm):
+    """The joint angles and speeds of the clip's frame that the next step is to reach.
+
+    A reset puts the robot into a frame of the clip, ± the noises (rad; m/s and rad/s at the root).
+    That is the first frame with `from_start`. Otherwise `failure_share` of the episodes start just
+    before a recent termination, and the rest anywhere. `bodies` are tracked relative to `anchor`.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        motion_file: Path,
+        anchor: str,
+        bodies: Names = ALL,
+        entity: str = "robot",
+        from_start: bool = False,
+        failure_share: Share = 0.5,
+        joint_noise: NonNegative = 0.0,
+        rotation_noise: NonNegative = 0.0,
+        velocity_noise: NonNegative = 0.0,
+    ) -> None:
+        self._env, self.robot = env, env.scene[entity]
+        skeleton = _skeleton(env, entity)
+        clip = read_npz(motion_file, skeleton).resampled(1 / env.step_dt)
+        arrays = clip.arrays(skeleton)
+        places = [self.robot.find_one("body", anchor), *self.robot.find("body", bodies)]
+        self.bodies = list(dict.fromkeys(places))
+        """The tracked bodies' places in the entity, the anchor's first."""
+        if len(self.bodies) < 2:
+            raise ConfigError("`bodies` has only the anchor; name the bodies to track")
+        self._body_ids = torch.tensor(self.bodies, device=env.device)
+
+        # The clip as tables with a row for each step. A body's state is its pose and velocities.
+        parts = ("body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w")
+        states = torch.cat([arrays[part] for part in parts], dim=2)
+        self.clip_bodies = states[:, self.bodies].to(env.device)
+        self.clip_joints = torch.cat([arrays["joint_pos"], arrays["joint_vel"]], 1).to(env.device)
+        self.clip_root = states[:, skeleton.root].to(env.device, copy=True)
+        self.last_frame = len(states) - 1
+        env.max_episode_steps = min(env.max_episode_steps, self.last_frame)
+
+        self._from_start, self._failure_share = from_start, failure_share
+        count = len(skeleton.joint_names)
+        self._noise = (rotation_noise,) * 3 + (velocity_noise,) * 6 + (joint_noise,) * count
+        self.failures = env.keep("failures", torch.zeros(len(states)))
+        self.frame = env.buffer("frame", dtype=torch.int64)
+        self.value = env.buffer("value", 2 * count)
+        self._body_states()  # asks the backend for the readings now, not in the first step
+
+    def resample(self, env: Env, mask: Tensor) -> None:
+        start = torch.zeros_like(self.frame) if self._from_start else self._draw_starts(env)
+        root, joints = self.clip_root[start], self.clip_joints.index_select(0, start)
+        noise = (2 * env.rand(len(self._noise)) - 1) * constant(self._noise, env.device)
+        quat = quat_mul(quat_from_rotation_vector(noise[:, :3]), root[:, 3:7])
+        velocity = root[:, 7:] + noise[:, 3:9]
+        pos, vel = joints.chunk(2, dim=1)
+        robot = self.robot
+        robot.write_root_pose(mask, root[:, :3], quat)
+        spin_b = rotate_back(quat_to_matrix(quat), velocity[:, 3:])
+        robot.add_root_velocity(mask, velocity[:, :3], spin_b)
+        robot.write_joint_state(
+            mask, (pos + noise[:, 9:]).clamp_(*robot.joint_limits.unbind(-1)), vel
+        )
+        assign(self.frame, mask, start + 1)
+        self._show()
+
+    def advance(self, env: Env) -> None:
+        self.failures.mul_(1 - env.step_dt / _MEMORY_S)
+        self.failures.index_add_(0, self.frame, env.terminations.terminated.float())
+        self.frame.add_(1).clamp_(max=self.last_frame)
+        self._show()
+
+    def errors(self) -> TrackingErrors:
+        """Of the present state against `frame`, worked out once."""
+        derived = self._env.bridge.derived
+        if (self, "errors") not in derived:
+            wanted = self.clip_bodies.index_select(0, self.frame)
+            derived[self, "errors"] = tracking_errors(self._body_states(), wanted)
+        errors: TrackingErrors = derived[self, "errors"]
+        return errors
+
+    def anchor_b(self) -> Tensor:
+        """(num_envs, 5, 3): the clip's anchor at `frame`, in the frame of the robot's anchor.
+
+        The rows are its position, its x and y axes, and its linear and angular velocity.
+        """
+        derived = self._env.bridge.derived
+        if (self, "anchor") not in derived:
+            wanted, anchor = self.clip_bodies[:, 0].index_select(0, self.frame), self.bodies[0]
+            rows = (
+                (wanted[:, :3] - self.robot.body_pos_w[:, anchor])[:, None],
+                quat_to_matrix(wanted[:, 3:7]).mT[:, :2],
+                wanted[:, 7:].unflatten(1, (2, 3)),
+            )
+            axes = quat_to_matrix(self.robot.body_quat_w[:, anchor])
+            derived[self, "anchor"] = torch.cat(rows, dim=1) @ axes.contiguous()
+        seen: Tensor = derived[self, "anchor"]
+        return seen
+
+    def markers(self, env: Env, env_id: int) -> list[Marker]:
+        """A green ball where the clip has each tracked body."""
+        points = self.clip_bodies[int(self.frame[env_id]) - 1, :, :3].tolist()
+        return [Marker((x, y, z), 0.035, (0.1, 0.8, 0.2, 0.6)) for x, y, z in points]
+
+    def _body_states(self) -> Tensor:
+        parts = (self.robot.body_pos_w, self.robot.body_quat_w, self.robot.body_vel_w)
+        return torch.cat(parts, dim=2).index_select(1, self._body_ids)
+
+    def _draw_starts(self, env: Env) -> Tensor:
+        """Run-ups that would begin before the clip begin at its first frame, which gets its due."""
+        recent = self.failures + 1e-6  # all frames alike, until something fails
+        chances = self._failure_share * recent / recent.sum() + (1 - self._failure_share) / len(
+            recent
+        )
+        place, run_up = env.rand(2).T.contiguous()
+        drawn = torch.searchsorted(chances.cumsum(0), place)
+        return (drawn - run_up * (_RUN_UP_S / env.step_dt)).long().clamp_(0, self.last_frame - 1)
+
+    def _show(self) -> None:
+        torch.index_select(self.clip_joints, 0, self.frame, out=self.value)
+        for key in ("errors", "anchor"):
+            self._env.bridge.derived.pop((self, key), None)
+
+
+def _skeleton(env: Env, name: str) -> Skeleton:
+    """With a catalog of robots, the first variant's."""
+    entity = next(entity for entity in env.plan.entities if entity.name == name)
+    if (variants := env.plan.variants) is not None and variants.entity == name:
+        entity = replace(entity, source=variants.sources[0])
+    return Skeleton(entity)

@@ -1,0 +1,110 @@
+"""Reads a table of numbers as programs and spreadsheets save it. Rows count from 1, as lines do."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unilab.base.errors import ConfigError
+from unilab.base.motion.clip import MAX_FRAMES
+from unilab.training.config.yaml_files import decoded
+
+MAX_BYTES = 256 * 2**20
+
+_SEPARATORS = ",;\t| "
+_COUNTERS = ("", "index", "frame")
+_MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|None", re.IGNORECASE)
+_ROWS_SAMPLED = 100
+
+
+@dataclass(frozen=True)
+class Table:
+    """`header` is empty if the file has none. `rows` says where each row of `values` stood."""
+
+    header: list[str]
+    values: NDArray[np.float32]
+    rows: list[int]
+
+
+def read_table(path: Path, width: int, layout: str) -> Table:
+    """Every row must have `width` finite numbers. `layout` tells the user what they are."""
+    if path.stat().st_size > MAX_BYTES:
+        raise ConfigError(f"it is over the limit of {MAX_BYTES >> 20} MB; split it")
+    text = decoded(path.read_bytes()).replace("\N{MINUS SIGN}", "-").replace("\xa0", " ")
+    lines = text.splitlines()
+    sample = list(islice(filter(str.strip, lines), _ROWS_SAMPLED))
+    if "\0" in text:
+        raise ConfigError("it is not text; save it as CSV in UTF-8")
+    if len(lines) > 2 * MAX_FRAMES + _ROWS_SAMPLED:  # each row may have a blank line after it
+        raise ConfigError(f"it has {len(lines):,} rows, and the limit is {MAX_FRAMES:,}; split it")
+    separator = max(_SEPARATORS, key=lambda s: sum(_count_numbers(c) for _, c in _rows(sample, s)))
+
+    header: list[str] = []
+    values, rows, skipped = list[NDArray[np.float32]](), list[int](), 0
+    for row, cells in _rows(lines, separator):
+        if not rows and _is_heading(cells):
+            if len(cells) >= width and len(set(cells)) > len(set(header)):  # not a row of units
+                header = [cell.lstrip("# ") for cell in cells if cell != "#"]
+                skipped = int(len(header) > width and header[0].lower() in _COUNTERS)
+        elif not cells[0].startswith("# "):
+            if len(cells) != skipped + width:
+                raise ConfigError(
+                    f"row {row} has {len(cells)} columns, and needs {skipped + width}: "
+                    f"{'a counter, ' * skipped}{layout}"
+                )
+            values.append(_numbers(cells, row, skipped))
+            rows.append(row)
+    if not rows:
+        raise ConfigError(f"it has no rows of numbers; each needs {layout}")
+    if header and len(header) != skipped + width:
+        raise ConfigError(f"its header has {len(header)} columns, and its rows {skipped + width}")
+    return Table(header[skipped:], np.stack(values), rows)
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, without empty cells at their ends."""
+    for row, line in enumerate(lines, 1):
+        try:
+            cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
+        except csv.Error:  # a cell of many kilobytes, as with the wrong separator
+            cells = [line]
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield row, cells
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(_number(cell) is not None for cell in cells)
+
+
+def _is_heading(cells: list[str]) -> bool:
+    """Mostly words, or the column numbers that pandas writes for names."""
+    filled = [cell for cell in cells if cell]
+    data = sum(_number(cell) is not None or bool(_MISSING.fullmatch(cell)) for cell in filled)
+    return 2 * data <= len(filled) or filled == list(map(str, range(len(filled))))
+
+
+def _numbers(cells: list[str], row: int, skipped: int) -> NDArray[np.float32]:
+    numbers = [_number(cell) for cell in cells[skipped:]]
+    for column, number in enumerate(numbers, skipped):
+        if number is None or not isfinite(number) or abs(number) > 1e9:
+            found = repr(cells[column][:40]) if cells[column] else "empty"
+            raise ConfigError(
+                f"row {row}, column {column + 1} is {found}, where a finite number must be; mend it"
+            )
+    return np.array(numbers, np.float32)
