@@ -78,3 +78,10 @@ def test_a_full_training_reaches_its_scores(training, request):
             if not low <= value <= high
         }
         assert not missed, evaluation
+
+
+def test_from_the_makers_urdf_a_go2_walks_with_no_edit(robots):
+    unilab("init", str(robots / "go2/go2.urdf"))
+    unilab("train", "task=go2_walk/walk.yaml", "training.run_dir=run")
+    result = json.loads(unilab("eval", "run", "--json", ON_EXACT))
+    assert all(low <= result[name] <= high for name, (low, high) in WALKS.items()), result

@@ -28,6 +28,7 @@ from unisim.plan import (
 from unisim.playback import Camera, Marker, Playback
 from unisim.registry import BackendEntry, BackendKind, backends, create_backend, find_backend
 from unisim.reset import ResetPayload, ResetTerm, Write
+from unisim.robots import ModelReport, RobotGuess, guess_robot, inspect_model, menagerie_model
 from unisim.services import ImportedMesh, bundle_sources, import_meshes
 from unisim.terrain import StripPlan, TerrainPlan
 from unisim.skeleton import Skeleton
@@ -53,6 +54,7 @@ __all__ = [
     "Layout",
     "Marker",
     "MeshOptions",
+    "ModelReport",
     "OutOfRoomError",
     "Part",
     "PhysicsOptions",
@@ -62,6 +64,7 @@ __all__ = [
     "RenderError",
     "ResetPayload",
     "ResetTerm",
+    "RobotGuess",
     "ScenePlan",
     "SensorPlan",
     "SimBackend",
@@ -78,6 +81,9 @@ __all__ = [
     "closest",
     "create_backend",
     "find_backend",
+    "guess_robot",
     "import_meshes",
+    "inspect_model",
     "match_names",
+    "menagerie_model",
 ]

@@ -19,6 +19,8 @@ from unisim.terrain import TerrainPlan
 
 GROUND = "ground"
 
+Base = Literal["floating", "fixed"]
+
 
 @dataclass(frozen=True)
 class PhysicsOptions:
@@ -65,6 +67,8 @@ class EntityPlan:
     """A robot or an object. `pos` and `quat` place its root body in the world.
 
     `fit_primitives` replaces its collision shapes with capsules and spheres that lie inside them.
+    `base` frees its root or welds it to the world. Without `self_collision`, its bodies pass
+    through each other.
     """
 
     name: str
@@ -73,6 +77,8 @@ class EntityPlan:
     quat: tuple[float, float, float, float] | None = None
     actuators: tuple[ActuatorPlan, ...] = ()
     fit_primitives: bool = False
+    base: Base | None = None
+    self_collision: bool = True
 
 
 @dataclass(frozen=True)

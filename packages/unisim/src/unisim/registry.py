@@ -5,6 +5,7 @@ a module that is cheap to import.
 """
 
 import enum
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -90,8 +91,18 @@ _MJWARP = BackendEntry(
 
 
 def backends() -> dict[str, BackendEntry]:
-    """Every installed backend."""
-    entries = [_MUJOCO, _MJWARP, *(point.load() for point in entry_points(group="unisim.backends"))]
+    """Every installed backend. One that cannot be loaded is left out, with a warning."""
+    entries = [_MUJOCO, _MJWARP]
+    for point in entry_points(group="unisim.backends"):
+        try:
+            if not isinstance(entry := point.load(), BackendEntry):
+                raise TypeError("it is not a BackendEntry")
+            entries.append(entry)
+        except Exception as error:
+            logging.getLogger("unisim").warning(
+                f"the backend `{point.name} = {point.value}` cannot be loaded "
+                f"({type(error).__name__}: {error}); mend or uninstall its package"
+            )
     return {entry.name: entry for entry in entries}
 
 

@@ -48,6 +48,8 @@ class EntityCfg(Cfg):
     joint_pos: dict[str, float] = {}
     actuators: dict[str, ActuatorCfg | None] = {}
     fit_primitives: bool = False
+    base: Literal["floating", "fixed"] | None = None
+    self_collision: bool = True
 
 
 _Height = Annotated[float, Field(ge=0, le=2)]

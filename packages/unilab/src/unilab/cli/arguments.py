@@ -23,6 +23,18 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
+def add_model(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="an MJCF or URDF file, menagerie:NAME or builtin:NAME")
+    add("--base", choices=["floating", "fixed"], help="override what the file says")
+
+
+def model_path(model: str) -> Path:
+    from unilab.training.config.paths import absolute
+
+    return Path(absolute(("MODEL",), model, Path.cwd()))
+
+
 def between(low: Number, high: Number) -> Callable[[str], Number]:
     """An argument type: a number of the bounds' own type, within them."""
 

@@ -1,4 +1,4 @@
-"""List the built-in tasks, learners, backends and robots, or the stock terms.
+"""List the installed tasks, learners, backends and robots, or the terms.
 
 examples:
   unilab list
@@ -6,13 +6,17 @@ examples:
 """
 
 import inspect
+import logging
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
+from unilab.base.errors import ConfigError
+from unilab.base.plugins import load_packaged_term, packaged_tasks, packaged_term_names
 from unilab.cli.report import table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("what", nargs="?", choices=["terms"], help="the stock terms instead")
+    parser.add_argument("what", nargs="?", choices=["terms"], help="the terms instead")
 
 
 def run(args: Namespace) -> None:
@@ -21,10 +25,11 @@ def run(args: Namespace) -> None:
 
 def _choices() -> str:
     from unilab.training.config.builtin import ROBOT_PREFIX, group_files, robot_files
-    from unilab.training.config.yaml_files import read_yaml
     from unisim import backends
 
-    tasks = [(name, read_yaml(path)["description"]) for name, path in group_files("task").items()]
+    files = group_files("task")
+    files |= {name: paths[0] for name, paths in packaged_tasks().items() if name not in files}
+    tasks = [(name, _description(path)) for name, path in files.items()]
     sections = {
         "Tasks (task=)": table(tasks),
         "Learners (algo=)": table([name] for name in group_files("algo")),
@@ -34,13 +39,29 @@ def _choices() -> str:
     return "\n".join(f"{heading}\n{rows}" for heading, rows in sections.items())
 
 
+def _description(task: Path) -> str:
+    from unilab.training.config.yaml_files import read_yaml
+
+    try:
+        content = read_yaml(task)
+    except ConfigError as error:  # one package's slip must not hide the rest
+        return f"Broken: {error}"
+    return str(content.get("description") or "") if isinstance(content, dict) else ""
+
+
 def _terms() -> str:
     from unilab.envs.term_lookup import KINDS
 
     lines = []
     for heading, kind in KINDS.items():
         lines.append(f"{heading.capitalize()} terms")
-        for name, term in kind.stock.items():
+        terms = kind.stock
+        for name in (name for name in packaged_term_names(heading) if name not in kind.stock):
+            try:
+                terms[name] = load_packaged_term(heading, name)
+            except ConfigError as error:
+                logging.getLogger("unilab").warning(error)
+        for name, term in terms.items():
             parameters = [
                 p.name if p.default is p.empty else f"{p.name}={p.default!r}"
                 for p in inspect.signature(term).parameters.values()

@@ -49,6 +49,8 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
             entity.quat,
             tuple(ActuatorPlan(**dict(group)) for group in enabled(entity.actuators).values()),
             entity.fit_primitives,
+            entity.base,
+            entity.self_collision,
         )
         for name, entity in enabled(scene.entities).items()
     )

@@ -25,6 +25,7 @@ from unilab.base.env_config import (
     enabled,
 )
 from unilab.base.errors import ConfigError
+from unilab.base.plugins import load_packaged_term, packaged_term_names
 from unilab.managers.action import ActionTerm
 from unilab.managers.command import CommandTerm
 from unilab.managers.score import ScoreTerm
@@ -147,10 +148,13 @@ def _find_function(kind: str, path: str) -> Callable[..., Any]:
     if not module_name:
         members = KINDS[kind].stock
         if name not in members:
-            raise ConfigError(
-                f"there is no stock {kind} term {name!r}; {closest(name, members)}. "
-                "For your own, set func to its import path, such as my_terms.my_function"
-            )
+            if name not in (packaged := packaged_term_names(kind)):
+                hint = closest(name, [*members, *packaged])
+                raise ConfigError(
+                    f"there is no stock {kind} term {name!r}; {hint}. "
+                    "For your own, set func to its import path, such as my_terms.my_function"
+                )
+            members = {name: load_packaged_term(kind, name)}
     else:
         try:
             members = vars(importlib.import_module(module_name))

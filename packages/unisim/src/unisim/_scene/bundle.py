@@ -7,7 +7,9 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from unisim._scene.sources import is_mesh, read_text
+from unisim._scene.sources import is_mesh, is_urdf, read_text
+from unisim._scene.urdf_meshes import MeshFinder
+from unisim._scene.urdf_tree import parse_urdf
 
 _COMMENT_OR_TAG = re.compile(r"<!--.*?-->|<(\w+)(?:\"[^\"]*\"|'[^']*'|[^>\"'])*>", re.DOTALL)
 _PATH_ATTRIBUTE = re.compile(
@@ -24,7 +26,11 @@ def bundle(sources: Sequence[Path], folder: Path) -> list[Path]:
     folders: set[Path] = set()
     for source in sources:
         files[source] = None
-        if not is_mesh(source):
+        if is_mesh(source):
+            continue
+        if is_urdf(source):
+            _collect_urdf(source, files)
+        else:
             _Model(source).collect(files, folders)
     # Keeping the files' places relative to each other keeps every relative path in them true.
     top = os.path.commonpath([*(path.parent for path in files), *folders])
@@ -38,6 +44,17 @@ def bundle(sources: Sequence[Path], folder: Path) -> list[Path]:
         else:
             copy.write_text(text, encoding="utf-8")
     return [folder / source.relative_to(top) for source in sources]
+
+
+def _collect_urdf(path: Path, files: dict[Path, str | None]) -> None:
+    """The copy names each mesh by its path from the URDF, which is where it is sought first."""
+    text, finder = read_text(path), MeshFinder(path, parse_urdf(path))
+    for tag, attribute, value, (start, stop) in reversed(list(_references(text))):
+        found = finder.find(value) if (tag, attribute) == ("mesh", "filename") else None
+        if found is not None:
+            files.setdefault(found, None)
+            relative = html.escape(os.path.relpath(found, path.parent))
+            files[path] = text = text[:start] + relative + text[stop:]
 
 
 class _Model:
@@ -91,7 +108,7 @@ class _Model:
 
 
 def _references(text: str) -> Iterator[tuple[str, str, str, tuple[int, int]]]:
-    """(tag, attribute, path, where the path stands in `text`) for each path in an MJCF text."""
+    """(tag, attribute, path, where the path stands in `text`) for each path in a model's text."""
     for tag in _COMMENT_OR_TAG.finditer(text):
         if tag[1]:
             for found in _PATH_ATTRIBUTE.finditer(text, *tag.span()):

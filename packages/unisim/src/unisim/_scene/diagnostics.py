@@ -31,6 +31,10 @@ def diagnosing(subject: str, notes: list[str]) -> Iterator[None]:
         before.set()
 
 
+def some(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if names[4:] else "")
+
+
 def _one_line(message: object) -> str:
     lines = (line.strip().removeprefix("Error: ") for line in str(message).splitlines())
     return "; ".join(line for line in lines if line)

@@ -14,7 +14,9 @@ from unisim._objects.sites import add_object_sites
 from unisim._scene.actuators import apply_actuators
 from unisim._scene.fitting import fit_primitives
 from unisim._scene.mesh_assets import check_mesh_assets
-from unisim._scene.sources import is_mesh, read_mjcf, require_file
+from unisim._scene.mounting import exclude_self_collision, set_base
+from unisim._scene.sources import is_mesh, is_urdf, read_mjcf, require_file
+from unisim._scene.urdf import read_urdf
 from unisim.errors import SourceError
 from unisim.plan import EntityPlan, MeshOptions, ScenePlan
 
@@ -40,6 +42,8 @@ def prepare_entity(
                 "the mesh is concave but collides as its convex hull; "
                 "`unilab tools import` splits it"
             )
+    elif is_urdf(source):
+        spec = read_urdf(source, visuals, notes)
     else:
         spec = read_mjcf(source)
 
@@ -57,6 +61,7 @@ def prepare_entity(
         raise SourceError(f"{source} has no bodies; name a file with the robot or object in it")
 
     _name_the_nameless(spec, "body", spec.bodies[1:])
+    set_base(spec, entity)
     _name_the_nameless(spec, "joint", spec.joints)
     _name_the_nameless(spec, "actuator", spec.actuators)
     apply_actuators(spec, entity)
@@ -66,6 +71,8 @@ def prepare_entity(
         body.simple = False  # else its centre of mass cannot be randomized or pooled
     _place(spec, entity)
     if not visuals:  # what is drawn keeps the file's own shapes
+        if not entity.self_collision:
+            exclude_self_collision(spec)
         if entity.fit_primitives:
             fit_primitives(spec, plan, entity.name, notes)
         add_object_sites(spec)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from unisim._objects.geometry import Array, hull_faces, norm, unit
 from unisim._objects.shape import Primitive
 from unisim._scene.capsules import Capsule, fill
+from unisim._scene.diagnostics import some
 from unisim.errors import PlanError
 from unisim.layout import match_names
 from unisim.plan import ScenePlan
@@ -45,7 +46,7 @@ def fit_primitives(spec: mujoco.MjSpec, plan: ScenePlan, entity: str, notes: lis
     crowded = _meets_a_shape(model) | (len(plan.entities) > 1)
     geoms = {index: geom for index, geom in zip(ids, spec.geoms, strict=True) if colliding[index]}
     outlines = {
-        index: _outline(model, index)
+        index: outline(model, index)
         for index, geom in geoms.items()
         if geom.type not in (_Type.mjGEOM_PLANE, *_NEVER)
     }
@@ -105,7 +106,7 @@ def _rotation(quat: Array) -> Array:
     return matrix
 
 
-def _outline(model: mujoco.MjModel, geom: int) -> Array:
+def outline(model: mujoco.MjModel, geom: int) -> Array:
     """Points on the geom whose hull is, or nearly fills, its shape. In its body's frame."""
     pos, rotation = model.geom_pos[geom], _rotation(model.geom_quat[geom])
     if model.geom_type[geom] == _Type.mjGEOM_MESH:
@@ -140,7 +141,7 @@ def _lower_condim(elements: list[mujoco.MjsGeom | mujoco.MjsPair]) -> list[str]:
         element.condim = 3
     if not high:
         return []
-    names = _some([element.name or "unnamed" for element in high])
+    names = some([element.name or "unnamed" for element in high])
     return [f"condim lowered to 3, without torsional or rolling friction, on {names}"]
 
 
@@ -164,7 +165,7 @@ def _check_names(
     if split:
         first = next(iter(split))
         said.append(
-            f"{_some(list(split))} now in several parts, which a pattern like '{first}.*' matches"
+            f"{some(list(split))} now in several parts, which a pattern like '{first}.*' matches"
         )
     replaced = {(mujoco.mjtObj.mjOBJ_GEOM, geom.name) for geom, _ in pieces}
     if moved := [
@@ -172,7 +173,7 @@ def _check_names(
         for sensor in spec.sensors
         if {(sensor.objtype, sensor.objname), (sensor.reftype, sensor.refname)} & replaced
     ]:
-        said.append(f"the file's sensors {_some(moved)} now read their geom's first capsule")
+        said.append(f"the file's sensors {some(moved)} now read their geom's first capsule")
     return said
 
 
@@ -227,7 +228,3 @@ def _piece_name(name: str, index: int) -> str:
 def _count_types(geoms: list[mujoco.MjsGeom]) -> str:
     counts = Counter(geom.type.name.removeprefix("mjGEOM_").lower() for geom in geoms)
     return f"{', '.join(f'{count} {kind}' for kind, count in counts.items())} geoms"
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if names[4:] else "")

@@ -55,7 +55,7 @@ def _entity(prefix: str, model: mujoco.MjModel, pools: mjbatch.VariantPools) -> 
     root_qpos, root_dof, root_body = free[0] if free else (None, None, bodies[0].column)
 
     actuators = tuple(
-        _actuator(prefix, model, index)
+        describe_actuator(prefix, model, index)
         for index in range(model.nu)
         if model.actuator(index).name.startswith(prefix) and not is_helper(model, index)
     )
@@ -72,7 +72,7 @@ def _entity(prefix: str, model: mujoco.MjModel, pools: mjbatch.VariantPools) -> 
     )
 
 
-def _actuator(prefix: str, model: mujoco.MjModel, index: int) -> Actuator:
+def describe_actuator(prefix: str, model: mujoco.MjModel, index: int) -> Actuator:
     actuator = model.actuator(index)
     name = actuator.name.removeprefix(prefix)
     if actuator.trntype != mujoco.mjtTrn.mjTRN_JOINT:

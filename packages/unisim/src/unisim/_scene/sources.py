@@ -45,12 +45,19 @@ def read_text(path: Path) -> str:
         return raw.decode("cp1252", errors="replace")
 
 
+def is_urdf(path: Path) -> bool:
+    """Whether a model file is URDF and not MJCF. Its content says so, whatever its suffix."""
+    root = re.search(r"<([A-Za-z][\w:.-]*)", without_comments(read_text(path)))
+    if root is None or root[1] not in ("mujoco", "robot"):
+        found = f"starts with <{root[1]}>" if root else "holds no XML"
+        raise SourceError(
+            f"{path} {found}; a model must be MJCF (<mujoco>), URDF (<robot>) or an OBJ or STL mesh"
+        )
+    return root[1] == "robot"
+
+
 def read_mjcf(path: Path) -> mujoco.MjSpec:
     text = read_text(path)
-    root = re.search(r"<([A-Za-z][\w:.-]*)", _without_comments(text))
-    if root is None or root[1] != "mujoco":
-        found = f"starts with <{root[1]}>" if root else "holds no XML"
-        raise SourceError(f"{path} {found}; a model must be MJCF (<mujoco>), or an OBJ or STL mesh")
     # MuJoCo goes by the suffix and reads UTF-8 only, so it gets our text under a name it knows.
     # It matches that name in any folder, so the name must be one that no included file has.
     alias = path.with_name("unisim-main-file.xml")
@@ -58,29 +65,29 @@ def read_mjcf(path: Path) -> mujoco.MjSpec:
         return mujoco.MjSpec.from_file(str(alias), include={alias.name: text.encode()})
     except ValueError as error:
         if "XML parse error" in str(error):
-            _require_well_formed(path, text)
+            require_well_formed(path, text)
             _require_sound_includes(path, path.parent, {path})
         raise
 
 
-def _without_comments(text: str) -> str:
+def without_comments(text: str) -> str:
     return re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL)
 
 
 def _require_sound_includes(path: Path, home: Path, seen: set[Path]) -> None:
     """MuJoCo does not say which included file it could not parse."""
-    text = _without_comments(read_text(path))
+    text = without_comments(read_text(path))
     for _, name in re.findall(r"<include\s+file\s*=\s*([\"'])(.*?)\1", text):
         for included in {(folder / name).resolve() for folder in (home, path.parent)} - seen:
             if included.is_file():
                 seen.add(included)
-                _require_well_formed(included, read_text(included))
+                require_well_formed(included, read_text(included))
                 if included.read_bytes().startswith(_UTF16_MARKS):
                     raise SourceError(f"{included} is in UTF-16; save an included file as UTF-8")
                 _require_sound_includes(included, home, seen)
 
 
-def _require_well_formed(path: Path, text: str) -> None:
+def require_well_formed(path: Path, text: str) -> None:
     """MuJoCo gives a code number for a slip in the XML itself. Expat gives words and a place."""
     try:
         expat.ParserCreate().Parse(text.lstrip(), True)

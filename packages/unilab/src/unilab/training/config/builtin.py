@@ -5,7 +5,9 @@ from pathlib import Path
 CONF = Path(__file__).parents[2] / "conf"
 ROBOTS = Path(__file__).parents[2] / "tasks" / "robots"
 DEMOS = Path(__file__).parents[2] / "tasks" / "demos"
+TEMPLATES = Path(__file__).parents[2] / "tasks" / "templates"
 ROBOT_PREFIX = "builtin:"
+MENAGERIE_PREFIX = "menagerie:"
 DEFAULT_TASK = "go2_walk"
 
 

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 from unilab.base.errors import ConfigError
-from unilab.training.config.builtin import ROBOT_PREFIX, robot_files
+from unilab.training.config.builtin import MENAGERIE_PREFIX, ROBOT_PREFIX, robot_files
 from unilab.training.config.tree import Key, Tree, map_paths
-from unisim import closest
+from unisim import closest, menagerie_model
 
 _SEPARATOR = "\x1f"
 
@@ -38,6 +38,8 @@ def absolute(key: Key, text: str, folder: Path) -> str:
         if name not in robots:
             raise ConfigError(f"there is no built-in robot {name!r}; {closest(name, robots)}")
         return str(robots[name])
+    if text.startswith(MENAGERIE_PREFIX):
+        return str(menagerie_model(text.removeprefix(MENAGERIE_PREFIX)))
     if not text.strip():
         raise ConfigError(f"{'.'.join(key)} is empty; give a path")
     if set(text) & set("\a\b\t\n\v\f\r\0"):

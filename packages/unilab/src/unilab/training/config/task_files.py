@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from unilab.base.config_materialization import materialize
 from unilab.base.errors import ConfigError
+from unilab.base.plugins import packaged_tasks
 from unilab.training.config.builtin import CONF, DEFAULT_TASK, group_files
 from unilab.training.config.paths import anchored, literal
 from unilab.training.config.schema import ALGOS, TuningCfg
@@ -48,7 +49,7 @@ class TaskFile:
 
 
 def read_task(name: str | None, folder: Path, within: tuple[Path, ...] = ()) -> TaskFile:
-    """`name` is a built-in task, or a YAML file's path relative to `folder`."""
+    """`name` is a built-in or a package's task, or a YAML file's path relative to `folder`."""
     path = _locate(DEFAULT_TASK if name is None else name, folder, within)
     content = read_yaml(path)
     if not isinstance(content, dict):
@@ -111,7 +112,12 @@ def _locate(name: str, folder: Path, within: tuple[Path, ...]) -> Path:
     builtin, given = group_files("task"), folder / Path(name).expanduser()
     # A file's `defaults` look beside it first. The command line takes a bare name for a built-in.
     beside = [given, *(Path(f"{given}{suffix}") for suffix in (".yaml", ".yml"))]
-    own = [builtin[name]] if name in builtin else []
+    packaged = {} if name in builtin or given.suffix else packaged_tasks()
+    own = [builtin[name]] if name in builtin else packaged.get(name, [])
+    if own[1:]:
+        raise ConfigError(
+            f"several packages have a task {name!r}; give its file: {' or '.join(map(str, own))}"
+        )
     found = [
         path.resolve() for path in (beside + own if within else own + beside) if path.is_file()
     ]
@@ -122,7 +128,8 @@ def _locate(name: str, folder: Path, within: tuple[Path, ...]) -> Path:
         raise ConfigError(f"{within[-1]} builds on {name}, which builds on it; break the circle")
     if given.suffix or given.parent != folder:
         raise ConfigError(f"the task file {given} does not exist; check the path")
-    raise ConfigError(f"there is no task {name!r}; {closest(name, builtin)}; or give a YAML file")
+    hint = closest(name, [*builtin, *packaged])
+    raise ConfigError(f"there is no task {name!r}; {hint}; or give a YAML file")
 
 
 def _layer(file: TaskFile, algo: str) -> Tree:

@@ -1,0 +1,54 @@
+"""What installed packages add through entry points. Finding it imports none of them."""
+
+import logging
+from collections.abc import Callable
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from unilab.base.errors import ConfigError
+
+
+def packaged_tasks() -> dict[str, list[Path]]:
+    """For each name, the YAML files of that name in the folders that `unilab.tasks` names."""
+    tasks: dict[str, list[Path]] = {}
+    for point in entry_points(group="unilab.tasks"):
+        top, *inner = point.value.partition(":")[0].strip().split(".")
+        spec = find_spec(top)
+        folders = [Path(root, *inner) for root in (spec and spec.submodule_search_locations) or ()]
+        if not (files := sorted(path for folder in folders for path in folder.glob("*.yaml"))):
+            logging.getLogger("unilab").warning(
+                f"{_origin(point)} names no folder of YAML files; mend or uninstall its package"
+            )
+        for path in files:
+            tasks.setdefault(path.stem, []).append(path)
+    return tasks
+
+
+def packaged_term_names(kind: str) -> list[str]:
+    return sorted(entry_points(group=f"unilab.terms.{kind}").names)
+
+
+def load_packaged_term(kind: str, name: str) -> Callable[..., Any]:
+    points = {p.value: p for p in entry_points(group=f"unilab.terms.{kind}", name=name)}
+    if len(points) > 1:
+        raise ConfigError(
+            f"several packages have the {kind} term {name!r}; set func to {' or '.join(points)}"
+        )
+    (point,) = points.values()
+    try:
+        term: Callable[..., Any] = point.load()
+        if not callable(term):
+            raise TypeError("it must name a function or a class, as module:name")
+        return term
+    except Exception as error:
+        raise ConfigError(
+            f"{_origin(point)} cannot be loaded ({type(error).__name__}: {error}); mend or "
+            "reinstall the package"
+        ) from error
+
+
+def _origin(point: EntryPoint) -> str:
+    owner = f" of {point.dist.name}" if point.dist else ""
+    return f"the entry point `{point.name} = {point.value}`{owner}"

@@ -1,0 +1,67 @@
+"""Starting gains for position servos, from a robot's masses and effort limits."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from unisim._objects.geometry import cross, norm
+from unisim._robots.legs import Leg
+from unisim._robots.robot import Robot
+from unisim.plan import ActuatorPlan
+
+Gains = dict[int, tuple[float, float]]
+"""Each joint's stiffness and damping."""
+
+_GRAVITY = 9.81
+# Rotor inertia over stiffness, in s². It keeps a servo below 60 rad/s, however light its link is.
+_ARMATURE = 1 / 3500
+
+
+def leg_gains(robot: Robot, legs: list[Leg], height: float) -> Gains:
+    """In proportion to weight times height. The factors give a Go2 its usual 35 and 0.5."""
+    moment = robot.model.body_subtreemass[robot.root] * _GRAVITY * height
+    wanted = moment * (0.45 if len(legs) == 2 else 3.03 / len(legs))
+    gains = {}
+    for joint in (joint for leg in legs for joint in leg.joints):
+        lever = height if robot.is_slide(joint) else 1.0
+        stiffness = min(wanted / lever**2, 2 * (robot.effort_limit(joint) or np.inf) / lever)
+        gains[joint] = stiffness, stiffness * (0.05 if len(legs) == 2 else 0.0255) * height**0.5
+    return gains
+
+
+def holding_gains(robot: Robot, joints: list[int]) -> Gains:
+    """Critically damped, and so stiff that what a joint carries sags by 0.05 rad or 5 mm."""
+    model, data = robot.model, robot.data
+    wanted = {}
+    for joint in joints:
+        body, slides = model.jnt_bodyid[joint], robot.is_slide(joint)
+        lever = norm(cross(data.subtree_com[body] - data.xanchor[joint], data.xaxis[joint]))
+        sag = model.body_subtreemass[body] * _GRAVITY * (1 / 0.005 if slides else lever / 0.05)
+        wanted[joint] = max(float(sag), model.dof_M0[model.jnt_dofadr[joint]] * 15**2)
+    gains = {}
+    for joint, stiffness in wanted.items():
+        slides = robot.is_slide(joint)
+        stiffest = max(each for other, each in wanted.items() if robot.is_slide(other) == slides)
+        most = (robot.effort_limit(joint) or np.inf) / (0.01 if slides else 0.1)
+        stiffness = min(max(stiffness, 0.03 * stiffest), most)
+        inertia = model.dof_M0[model.jnt_dofadr[joint]] + (_armature(robot, joint, stiffness) or 0)
+        gains[joint] = stiffness, 2 * (stiffness * inertia) ** 0.5
+    return gains
+
+
+def servos(robot: Robot, gains: Gains) -> tuple[ActuatorPlan, ...]:
+    """One group for each set of values, which are rounded to two digits."""
+    groups = defaultdict(list)
+    for joint, (stiffness, damping) in sorted(gains.items()):
+        values = (stiffness, damping, _armature(robot, joint, stiffness))
+        groups[tuple(value and float(f"{value:.2g}") for value in values)].append(robot.name(joint))
+    return tuple(
+        ActuatorPlan(tuple(joints), stiffness=stiffness, damping=damping, armature=armature)
+        for (stiffness, damping, armature), joints in groups.items()
+    )
+
+
+def _armature(robot: Robot, joint: int, stiffness: float) -> float | None:
+    return (
+        None if robot.model.dof_armature[robot.model.jnt_dofadr[joint]] else stiffness * _ARMATURE
+    )

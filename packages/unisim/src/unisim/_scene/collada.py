@@ -1,0 +1,44 @@
+"""Reads the triangles of a COLLADA file, as ROS packages hold them. It needs an extra."""
+
+import re
+from importlib.util import find_spec
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from unisim._objects.geometry import Mesh
+from unisim._objects.mesh_files import MAX_BYTES
+from unisim.errors import SourceError
+
+# Exporters often leave dangling references here, for which pycollada would refuse the shape too.
+_LOOKS = re.compile(rb"<(bind_material|library_(?:effects|images|materials))>.*?</\1>", re.DOTALL)
+
+
+def is_collada(path: Path) -> bool:
+    return path.suffix.lower() == ".dae"
+
+
+def can_read_collada() -> bool:
+    return find_spec("collada") is not None
+
+
+def read_collada(path: Path) -> Mesh:
+    """All of its scene, in metres. As in ROS, the file's up axis is not applied."""
+    import collada
+
+    if path.stat().st_size > MAX_BYTES:
+        raise SourceError(f"{path} is over {MAX_BYTES / 1e6:.0f} MB; export it more coarsely")
+    try:
+        document = collada.Collada(BytesIO(_LOOKS.sub(b"", path.read_bytes())))
+        parts = [
+            part if hasattr(part, "triangles") else part.triangleset()
+            for geometry in document.scene.objects("geometry")
+            for part in geometry.primitives()
+            if len(part) and not hasattr(part, "lines")
+        ]
+        corners = np.concatenate([part.vertex[part.vertex_index].reshape(-1, 3) for part in parts])
+    except Exception as error:  # pycollada lets through whatever a broken file causes
+        raise SourceError(f"{path} holds no readable mesh ({error}); export it again") from error
+    vertices, faces = np.unique(corners.astype(np.float64), axis=0, return_inverse=True)
+    return Mesh(vertices * (document.assetInfo.unitmeter or 1.0), faces.reshape(-1, 3))

@@ -1,0 +1,237 @@
+"""Reads a URDF as vendors ship it. MuJoCo parses it, after what it would trip over is put right.
+
+Every link becomes a body of its name, also behind a fixed joint. A link weighs what the file says,
+and nothing if it says nothing. The root floats unless it is the link `world`. A joint's effort caps
+its actuators, which come from the plan, and a mimic joint follows by an equality constraint.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import mujoco
+import numpy as np
+
+from unisim._scene.collada import can_read_collada, is_collada, read_collada
+from unisim._scene.diagnostics import some
+from unisim._scene.mesh_assets import check_mesh_assets
+from unisim._scene.sources import is_mesh
+from unisim._scene.urdf_meshes import MeshFinder
+from unisim._scene.urdf_tree import parse_urdf
+from unisim.errors import SourceError, closest
+
+_LEAST_MASS, _LEAST_INERTIA = 1e-3, 1e-9
+_HIDDEN_GROUP = 3
+_CONVERT = (
+    "put an OBJ or STL file of the same name beside each, or for COLLADA "
+    'run `pip install ".[collada]"` in the checkout'
+)
+
+
+def read_urdf(path: Path, visuals: bool, notes: list[str]) -> mujoco.MjSpec:
+    robot = parse_urdf(path)
+    aliases, undrawn = _resolve_meshes(robot, path, visuals, notes)
+    _mend_inertias(robot, notes)
+    mimics = _take_mimics(robot, path)
+    _set_compiler(robot)
+    for limit in robot.iterfind("joint/limit[@effort]"):
+        if float(limit.attrib["effort"]) <= 0:  # CAD exporters write 0 for "not filled in"
+            del limit.attrib["effort"]
+    try:
+        spec = mujoco.MjSpec.from_string(tostring(robot, "unicode"))
+    except ValueError as error:  # whose line is not the file's
+        raise ValueError(re.sub(r",? line \d+", "", str(error))) from error
+    for mesh in spec.meshes:
+        _load(mesh, aliases[mesh.file])
+    _weigh(spec, notes)
+    for group in _rigid_groups(spec):
+        geoms = [geom for body in group for geom in body.geoms]
+        if not all(geom.contype for geom in geoms) and not undrawn & {b.name for b in group}:
+            for geom in geoms:
+                geom.group = _HIDDEN_GROUP if geom.contype else geom.group
+    for joint, (leader, offset, multiplier) in mimics.items():
+        equality = spec.add_equality(name=joint, name1=joint, name2=leader)
+        equality.type, equality.objtype = mujoco.mjtEq.mjEQ_JOINT, mujoco.mjtObj.mjOBJ_JOINT
+        equality.data[:5] = offset, multiplier, 0, 0, 0
+    if robot.find("link[@name='world']") is None:
+        spec.worldbody.bodies[0].add_freejoint()
+    return spec
+
+
+def _resolve_meshes(
+    robot: Element, path: Path, visuals: bool, notes: list[str]
+) -> tuple[dict[str, Path], set[str]]:
+    """The file behind each mesh's new name, and the links that lost a visual mesh.
+
+    MuJoCo would take visual/arm.stl and collision/arm.stl for one mesh, so each gets an alias.
+    """
+    finder, aliases, undrawn = MeshFinder(path, robot), dict[Path, str](), set[str]()
+    faults: dict[str, dict[str, None]] = defaultdict(dict)
+    for link in robot.findall("link"):
+        for shape in (*link.findall("collision"), *link.findall("visual")):
+            usable = visuals or shape.tag == "collision"
+            if (mesh := shape.find("geometry/mesh")) is not None:
+                name = mesh.get("filename", "")
+                found = finder.find(name)
+                if found is None or not _is_known_format(found):
+                    fault = "missing" if found is None else "foreign"
+                elif usable and shape.tag == "visual" and found not in aliases:
+                    fault = "" if _is_drawable(found) else "broken"
+                else:
+                    fault = ""
+                if fault:
+                    faults[f"{fault} {shape.tag}"][name], usable = None, False
+                    undrawn.add(link.attrib["name"])
+                elif usable and found is not None:
+                    alias = f"{len(aliases)}-{re.sub(r'[^A-Za-z0-9.]', '_', found.name)}"
+                    mesh.set("filename", aliases.setdefault(found, alias))
+            if not usable:
+                link.remove(shape)
+    _report(path, finder, {fault: list(names) for fault, names in faults.items()}, notes)
+    return {alias: file for file, alias in aliases.items()}, undrawn
+
+
+def _report(path: Path, finder: MeshFinder, faults: dict[str, list[str]], notes: list[str]) -> None:
+    if missing := faults.get("missing collision"):
+        by_folders = defaultdict(list)
+        for name in missing:
+            by_folders[tuple(dict.fromkeys(p.parent for p in finder.places(name)))].append(name)
+        lines = [f"{path} names collision meshes that are missing:"]
+        for folders, names in by_folders.items():
+            lines += [*(f"  {n}" for n in names), "  sought in:", *(f"    {f}" for f in folders)]
+        fix = "Put them in one of those folders, or add their package's parent to ROS_PACKAGE_PATH."
+        raise SourceError("\n".join([*lines, fix]))
+    if foreign := faults.get("foreign collision"):
+        raise SourceError(
+            f"{path} collides by meshes that are not OBJ or STL ({some(foreign)}); {_CONVERT}"
+        )
+    for fault, what, fix in (
+        ("missing", "are missing", "put them where it says, or set ROS_PACKAGE_PATH"),
+        ("foreign", "are not OBJ or STL", _CONVERT),
+        ("broken", "cannot be read", "export them again"),
+    ):
+        if lost := faults.get(f"{fault} visual"):
+            notes.append(
+                f"visual meshes of {path.name} {what} ({some(lost)}), so collision shapes are "
+                f"drawn in their place; training does not need them, but to see them, {fix}"
+            )
+
+
+def _is_known_format(file: Path) -> bool:
+    return is_mesh(file) or (is_collada(file) and can_read_collada())
+
+
+def _load(mesh: mujoco.MjsMesh, file: Path) -> None:
+    mesh.file = "" if is_collada(file) else str(file)
+    if is_collada(file):
+        read = read_collada(file)
+        mesh.uservert, mesh.userface = read.vertices.ravel().tolist(), read.faces.ravel().tolist()
+
+
+def _is_drawable(file: Path) -> bool:
+    spec = mujoco.MjSpec()
+    mesh = spec.add_mesh(name="mesh", inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL)
+    try:
+        _load(mesh, file)
+        check_mesh_assets(spec, file, [])
+        spec.compile()
+    except ValueError:
+        return False
+    return True
+
+
+def _mend_inertias(robot: Element, notes: list[str]) -> None:
+    """No body can have one principal moment above the sum of the others, and MuJoCo checks."""
+    mended = []
+    for link in robot.findall("link"):
+        if (inertial := link.find("inertial")) is None:
+            continue
+        mass = sum(float(tag.get("value", 0)) for tag in inertial.findall("mass"))
+        if mass < 0:
+            raise ValueError(f"link {link.get('name')!r} has a mass of {mass}; make it positive")
+        if mass == 0:
+            link.remove(inertial)
+            continue
+        if (tag := inertial.find("inertia")) is None:
+            tag = SubElement(inertial, "inertia")
+        keys = [f"i{min(row, column)}{max(row, column)}" for row in "xyz" for column in "xyz"]
+        matrix = np.reshape([float(tag.get(key, 0)) for key in keys], (3, 3))
+        low, middle, high = moments = np.linalg.eigvalsh(matrix)
+        if low < 1e-13 or low + middle < high:
+            mended.append(link.attrib["name"])
+            matrix = np.eye(3) * max(np.abs(moments).mean(), _LEAST_INERTIA)
+        tag.attrib = dict(zip(keys, map(repr, matrix.ravel().tolist()), strict=True))
+    if mended:
+        notes.append(
+            f"no real body has the inertia of {some(mended)}, so the mean of its moments is used "
+            "about every axis; correct <inertia> in the file"
+        )
+
+
+def _take_mimics(robot: Element, path: Path) -> dict[str, tuple[str, float, float]]:
+    """For each mimic joint, the joint that it follows, the offset and the multiplier."""
+    scalar = {
+        joint.attrib["name"]: joint
+        for joint in robot.findall("joint")
+        if joint.get("type") in ("revolute", "continuous", "prismatic")
+    }
+    mimics = {}
+    for name, joint in scalar.items():
+        if (mimic := joint.find("mimic")) is not None:
+            if (leader := mimic.get("joint", "")) not in (others := scalar.keys() - {name}):
+                raise SourceError(
+                    f"{path}: joint {name!r} mimics {leader!r}, which is no other moving joint; "
+                    + closest(leader, sorted(others))
+                )
+            mimics[name] = leader, float(mimic.get("offset", 0)), float(mimic.get("multiplier", 1))
+            joint.remove(mimic)
+    return mimics
+
+
+def _set_compiler(robot: Element) -> None:
+    """The file's own <mujoco> settings hold, but for those that lose names, shapes or paths."""
+    extension = robot.find("mujoco")
+    extension = SubElement(robot, "mujoco") if extension is None else extension
+    compiler = extension.find("compiler")
+    compiler = SubElement(extension, "compiler") if compiler is None else compiler
+    compiler.attrib |= dict.fromkeys(("fusestatic", "discardvisual", "strippath"), "false")
+    for folder in ("meshdir", "assetdir"):
+        compiler.attrib.pop(folder, None)
+
+
+def _weigh(spec: mujoco.MjSpec, notes: list[str]) -> None:
+    """MuJoCo would fill every link without <inertial> with water. Only what moves needs mass."""
+    guessed = []
+    for group in _rigid_groups(spec):
+        geoms = [geom for body in group for geom in body.geoms]
+        moves = group[0].joints or group[0].parent.name == "world"
+        lacks_mass = moves and not any(body.explicitinertial for body in group)
+        for geom in geoms:
+            geom.density = geom.density if lacks_mass and geom.contype else 0
+        if lacks_mass:
+            guessed.append(group[0].name)
+            if not any(geom.contype for geom in geoms):
+                body = group[0]
+                body.mass, body.inertia, body.ipos = _LEAST_MASS, [1e-6] * 3, [0, 0, 0]
+                body.explicitinertial = True
+    for mesh in spec.meshes:  # a flat or open mesh has no volume, and needs none unless it weighs
+        if not any(geom.density and geom.meshname == mesh.name for geom in spec.geoms):
+            mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+    if guessed:
+        notes.append(
+            f"the file gives no mass for {some(guessed)}, so each weighs as much as its collision "
+            "shapes full of water, or else 1 g; add <inertial> to the file"
+        )
+
+
+def _rigid_groups(spec: mujoco.MjSpec) -> Iterator[list[mujoco.MjsBody]]:
+    """The bodies that move as one, each group's topmost first."""
+    tops = list(spec.worldbody.bodies)
+    for top in tops:
+        group = [top]
+        for body in group:
+            for child in body.bodies:
+                (tops if child.joints else group).append(child)
+        yield group

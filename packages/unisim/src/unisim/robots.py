@@ -1,0 +1,101 @@
+"""What a robot's file holds, and how a task might start with it, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from unisim.plan import Base, EntityPlan, PhysicsOptions
+
+
+@dataclass(frozen=True)
+class JointReport:
+    """A limit that does not exist is None. `follows` is the joint that this one mimics."""
+
+    name: str
+    kind: str
+    body: str
+    range: tuple[float, float] | None
+    effort_limit: float | None
+    follows: str | None
+
+
+@dataclass(frozen=True)
+class ActuatorReport:
+    name: str
+    kind: str
+    joint: str | None
+
+
+@dataclass(frozen=True)
+class BodyReport:
+    name: str
+    parent: str
+    mass_kg: float
+    collision_shapes: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    problem: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class ModelReport:
+    """`executor` is the MuJoCo backend's choice for the file as it is. No joint is the base's."""
+
+    mass_kg: float
+    floating_base: bool
+    joints: tuple[JointReport, ...]
+    actuators: tuple[ActuatorReport, ...]
+    bodies: tuple[BodyReport, ...]
+    executor: str
+    executor_reason: str
+    problems: tuple[Problem, ...]
+
+
+@dataclass(frozen=True)
+class RobotGuess:
+    """A start for walking, with `feet`, or for reaching, with `tips`.
+
+    Attributes:
+        joints: those that a policy should drive. Servos hold the others at `joint_pos`.
+        slides: those of `joints` that slide.
+        feet: each foot's body, and its share of the gait's cycle.
+        tips: each tip's body, and the tip's place in that body's frame.
+        size_m: the height of the hips when standing, or the length of the longest limb.
+        centre: the middle of the robot in its pose, in the world.
+        reasons: for each guess by its topic, a sentence on what was chosen and why.
+    """
+
+    entity: EntityPlan
+    physics: PhysicsOptions
+    joint_pos: Mapping[str, float]
+    joints: tuple[str, ...]
+    slides: tuple[str, ...]
+    feet: Mapping[str, float]
+    tips: Mapping[str, tuple[float, ...]]
+    size_m: float
+    centre: tuple[float, ...]
+    reasons: Mapping[str, str]
+
+
+def inspect_model(source: Path, base: Base | None = None) -> ModelReport:
+    """Describe a model file. One that cannot be used at all raises a `SourceError`."""
+    from unisim._robots.inspection import inspect
+
+    return inspect(source, base)
+
+
+def guess_robot(source: Path, base: Base | None = None) -> RobotGuess:
+    """Guess a robot's limbs, pose and gains from its shape and masses. Its z axis must be up."""
+    from unisim._robots.guessing import guess
+
+    return guess(source, base)
+
+
+def menagerie_model(name: str) -> Path:
+    """The file of a robot in MuJoCo Menagerie, which is downloaded on first use."""
+    from unisim._robots.menagerie import locate
+
+    return locate(name)
