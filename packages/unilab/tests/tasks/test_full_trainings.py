@@ -26,6 +26,7 @@ STRIDES = WALKS | {
     "alternating_steps": (0.95, 1),
 }
 CLIMBS = {"velocity_error": (0, 0.25), "fall_rate": (0, 0.05)}
+TRACKS = {"completion_rate": (0.9, 1), "body_position_error": (0, 0.08)}
 BALANCES = {"upright_share": (0.7, 1)}
 LIFTS = {"success_rate": (0.95, 1)}
 LIFTS_EVERY_FAMILY = LIFTS | {"families.*.success_rate": (0.9, 1)}
@@ -43,6 +44,7 @@ TRAININGS = {
     **{f"task=go2_walk algo={algo}": {AS_TRAINED: WALKS} for algo in ("appo", "sac")},
     f"task=go2_walk {VENDORS_GO2}": {AS_TRAINED: WALKS},
     "task=g1_walk": {ON_EXACT: STRIDES},
+    "task=g1_track": {ON_EXACT: TRACKS},
     "task=go2_rough": {ON_EXACT: CLIMBS},
     "task=tool_lift": {AS_TRAINED: LIFTS_EVERY_FAMILY, UNSEEN: LIFTS_EVERY_FAMILY},
     "task=hand_turn": {UNSEEN: TURNS},
@@ -78,6 +80,14 @@ def test_a_full_training_reaches_its_scores(training, request):
             if not low <= value <= high
         }
         assert not missed, evaluation
+
+
+def test_a_g1_follows_ten_seconds_of_a_real_dance(robots):
+    unilab("motion", "convert", str(robots / "motions/g1_dance.csv"), "--frames", "300", "599")
+    clip = "env.commands.motion.params.motion_file=g1_dance.npz"
+    unilab("train", "task=g1_track", clip, "training.run_dir=run")
+    result = json.loads(unilab("eval", "run", "--json", ON_EXACT))
+    assert all(low <= result[name] <= high for name, (low, high) in TRACKS.items()), result
 
 
 def test_from_the_makers_urdf_a_go2_walks_with_no_edit(robots):

@@ -15,6 +15,8 @@ JOBS = {
     "cartpole": lambda s: s["upright_share"] > 0.7,
     "go2_walk": lambda s: s["velocity_error"] < 0.2 and s["fall_rate"] == 0,
     "go2_rough": lambda s: s["velocity_error"] < 0.25 and s["fall_rate"] < 0.2,
+    "g1_walk": lambda s: s["velocity_error"] < 0.25 and s["alternating_steps"] > 0.9,
+    "g1_track": lambda s: s["completion_rate"] > 0.8 and s["body_position_error"] < 0.08,
     "tool_lift": lambda s: s["success_rate"] > 0.8,
     "hand_turn": lambda s: s["success_rate"] > 0.8 and s["turns"] > 2,
 }

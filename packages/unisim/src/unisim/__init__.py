@@ -30,8 +30,8 @@ from unisim.registry import BackendEntry, BackendKind, backends, create_backend,
 from unisim.reset import ResetPayload, ResetTerm, Write
 from unisim.robots import ModelReport, RobotGuess, guess_robot, inspect_model, menagerie_model
 from unisim.services import ImportedMesh, bundle_sources, import_meshes
-from unisim.terrain import StripPlan, TerrainPlan
 from unisim.skeleton import Skeleton
+from unisim.terrain import StripPlan, TerrainPlan
 from unisim.viewer import Controls, Slider, Viewer
 
 __all__ = [
