@@ -1,4 +1,4 @@
-"""The project's checks. `tools/run nox` runs all but `slow` and `release`; `-s NAME` runs one.
+"""The project's checks. `tools/run nox` runs all but `slow`, `bench` and `release`.
 
 They use the environment that nox itself runs in, which `tools/run` keeps fresh.
 """
@@ -97,6 +97,12 @@ def build(session: nox.Session) -> None:
 def slow(session: nox.Session) -> None:
     """Full trainings held to their scores, and installs into clean environments."""
     session.run("pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session(default=False)
+def bench(session: nox.Session) -> None:
+    """Ours against the peers, written into docs/performance.md. `-- trainings` times the tasks."""
+    session.run("python", "tools/benchmarks/page.py", *session.posargs)
 
 
 @nox.session(default=False)

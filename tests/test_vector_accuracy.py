@@ -15,7 +15,7 @@ from mjbatch import Batch
 from mjbatch.vector.library import BUILD_VARIABLE, runnable_builds
 
 ROOT = Path(__file__).parents[1]
-MODELS = runpy.run_path(str(ROOT / "tools/benchmarks/physics.py"))["MODELS"]
+MODELS = runpy.run_path(str(ROOT / "tools/benchmarks/models.py"))["MODELS"]
 RANDOM = runpy.run_path(str(ROOT / "packages/mjbatch-uni/tests/vector/conftest.py"))["Worlds"]()
 ROBOTS = ("go2", "g1_self_collision")
 DOINGS = ("standing", "walking", "falling", "lying")

@@ -19,7 +19,7 @@ import mujoco
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from physics import cpu_name
+from report import cpu_name
 from torch.utils.dlpack import from_dlpack
 
 import unilab

@@ -1,178 +1,162 @@
-"""The vector executor against `mujoco.batch`, at equal threads, on every build this CPU can run.
+"""Our executors against `mujoco.batch`, `mujoco.rollout` and MuJoCo Warp, at equal threads.
 
-    tools/run python tools/benchmarks/physics.py [--envs 1024] [--models go2 hopper] [--builds avx2]
+    tools/run python tools/benchmarks/physics.py [--envs 1024] [--models go2 hopper] [--no-warp]
 
 The robots follow noisy joint targets, as early in a training, and start again when they have
-fallen. Every executor takes each call of 4 steps from the same states with the same controls, so
-all see the same contacts and the same noise from the machine. The time includes the passage into
-and out of lanes. The error is the largest in a world's `qvel` after the 4 steps.
+fallen. Every engine takes each call of 4 steps from the same states with the same controls, so all
+see the same contacts and the same noise from the machine. One that ends elsewhere than
+`mujoco.batch` stops the benchmark.
 """
 
 import argparse
 import os
-import platform
-import re
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
+from typing import Any
 
 import mujoco
 import mujoco.batch
+import mujoco.rollout
 import numpy as np
+from models import MODELS, noise_of
 from numpy.typing import NDArray
+from report import cpu_name, table
 
 from mjbatch import Batch
 from mjbatch.vector.library import BUILD_VARIABLE, runnable_builds
 
-ROBOTS = Path(__file__).resolve().parents[2] / "packages/unilab/src/unilab/tasks/robots"
 SUBSTEPS = 4
 WARM_UP_CALLS = 100  # until falls and fresh starts are well mixed
 STATE = ("qpos", "qvel", "qacc_warmstart", "ctrl")
+BASELINE = "mujoco.batch"
+SAME_QVEL = 1e-2  # at the median; a contact that is missed makes it about 1
 
-G1_GAINS = {  # stiffness, damping
-    "hip_roll|knee": (99, 6.3),
-    "hip|waist_yaw": (40, 2.6),
-    "ankle|waist": (28.5, 1.8),
-    "wrist_pitch|wrist_yaw": (17, 1.1),
-    "": (14, 0.9),
-}
-HOPPER = """<mujoco><compiler angle="radian"/>
-  <default><joint axis="0 -1 0" armature="0.1" damping="1"/>
-    <geom type="capsule" contype="0" conaffinity="1" friction="0.9"/>
-    <motor ctrlrange="-200 200"/></default>
-  <worldbody><body pos="0 0 1.25">
-    <joint type="slide" axis="1 0 0" armature="0" damping="0"/>
-    <joint type="slide" axis="0 0 1" armature="0" damping="0" ref="1.25"/>
-    <joint armature="0" damping="0"/><geom size="0.05 0.2"/>
-    <body pos="0 0 -0.2"><joint name="hip" range="-2.6 0"/><geom pos="0 0 -0.22" size="0.05 0.22"/>
-      <body pos="0 0 -0.45"><joint name="knee" range="-2.6 0"/>
-        <geom pos="0 0 -0.25" size="0.04 0.25"/>
-        <body pos="0 0 -0.5"><joint name="ankle" range="-0.8 0.8"/>
-          <geom fromto="-0.13 0 0 0.26 0 0" size="0.06"/></body></body></body></body></worldbody>
-  <actuator><motor joint="hip"/><motor joint="knee"/><motor joint="ankle"/></actuator>
-  <keyframe><key qpos="0 1.25 0 -0.1 -0.2 0.1"/></keyframe>
-</mujoco>"""
+Rows = NDArray[Any]
+Engine = Callable[[Mapping[str, Rows]], tuple[float, Rows]]
+"""From a state to the seconds that its steps took, and the `qvel` after them."""
+Costs = dict[tuple[str, int], float]
+"""Microseconds for one step of one world, by engine and number of threads."""
 
 
-def on_ground(spec: mujoco.MjSpec, gains: dict[str, tuple[float, float]]) -> mujoco.MjModel:
-    """Adds a floor, and turns each motor into a position servo with the motor's torque limit."""
-    spec.option.timestep = 0.005
-    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], contype=1)
-    for actuator in spec.actuators:
-        kp, kv = next(pair for joints, pair in gains.items() if re.search(joints, actuator.target))
-        actuator.forcerange, actuator.ctrlrange = actuator.ctrlrange.copy(), [0, 0]
-        actuator.set_to_position(kp=kp, kv=kv)
-    return spec.compile()
+def timed(call: Callable[[], object]) -> float:
+    began = perf_counter()
+    call()
+    return perf_counter() - began
 
 
-def go2() -> mujoco.MjModel:
-    spec = mujoco.MjSpec.from_file(str(ROBOTS / "go2.xml"))
-    spec.add_key(qpos=[0, 0, 0.33, 1, 0, 0, 0, *[0, 0.8, -1.5] * 4])
-    return on_ground(spec, {"": (35, 0.5)})
+def batch_engine(batch: Any) -> Engine:
+    def advance(state: Mapping[str, Rows]) -> tuple[float, Rows]:
+        for field, rows in state.items():
+            batch.bind(field)[:] = rows
+        return timed(lambda: batch.step(nstep=SUBSTEPS)), batch.bind("qvel")
+
+    return advance
 
 
-def g1(self_collision: bool = False) -> mujoco.MjModel:
-    spec = mujoco.MjSpec.from_file(str(ROBOTS / "g1.xml"))
-    for geom in spec.geoms:
-        geom.contype *= self_collision
-    return on_ground(spec, G1_GAINS)
+def rollout_engine(model: mujoco.MjModel, envs: int, threads: int) -> Engine:
+    """At its fastest: a lasting pool, no checks, and its outputs made beforehand."""
+    pool = mujoco.rollout.Rollout(nthread=threads if threads > 1 else 0)
+    models, datas = [model] * envs, [mujoco.MjData(model) for _ in range(threads)]
+    path = np.zeros((envs, SUBSTEPS, 1 + model.nq + model.nv))
+
+    def advance(state: Mapping[str, Rows]) -> tuple[float, Rows]:
+        start = np.hstack([np.zeros((envs, 1)), state["qpos"], state["qvel"]])
+        control = np.repeat(state["ctrl"][:, None], SUBSTEPS, axis=1)
+        more = {"nstep": SUBSTEPS, "state": path, "initial_warmstart": state["qacc_warmstart"]}
+        took = timed(lambda: pool.rollout(models, datas, start, control, skip_checks=True, **more))
+        return took, path[:, -1, -model.nv :]
+
+    return advance
 
 
-MODELS: dict[str, Callable[[], mujoco.MjModel]] = {
-    "go2": go2,
-    "g1": g1,
-    "g1_self_collision": lambda: g1(self_collision=True),
-    "hopper": lambda: on_ground(mujoco.MjSpec.from_string(HOPPER), {"": (200, 5)}),
-}
+def warp_engine(model: mujoco.MjModel, envs: int) -> Engine:
+    """A captured graph on Warp's CPU device, which has one thread."""
+    import mujoco_warp as mjw
+    import warp as wp
+
+    wp.config.log_level = wp.LOG_WARNING
+    with wp.ScopedDevice("cpu"):
+        put, data = mjw.put_model(model), mjw.make_data(model, envs, nconmax=32, njmax=160)
+        put.opt.warn_overflow = False
+        with wp.ScopedCapture() as capture:
+            for _ in range(SUBSTEPS):
+                mjw.step(put, data)
+
+    def advance(state: Mapping[str, Rows], model: object = put) -> tuple[float, Rows]:
+        for field, rows in state.items():  # `model` keeps the graph's arrays alive
+            getattr(data, field).numpy()[:] = rows
+        return timed(lambda: wp.capture_launch(capture.graph)), data.qvel.numpy()
+
+    return advance
 
 
-def noise_of(name: str, model: mujoco.MjModel) -> list[float]:
-    """In radians, for each actuator. To touch itself, G1 swings its arms widely."""
-    arms = [re.search("shoulder|elbow", model.actuator(i).name) for i in range(model.nu)]
-    return [1.5 if arm and name == "g1_self_collision" else 0.15 for arm in arms]
+def engines_for(
+    model: mujoco.MjModel, envs: int, threads: Sequence[int], warp: bool
+) -> dict[tuple[str, int], Engine]:
+    engines = {}
+    for n in threads:
+        for build in runnable_builds()[::-1]:
+            os.environ[BUILD_VARIABLE] = build
+            engines[f"vector, {build}", n] = batch_engine(Batch(model, envs, "vector", n))
+            del os.environ[BUILD_VARIABLE]
+        engines["exact", n] = batch_engine(Batch(model, envs, "exact", n))
+        engines[BASELINE, n] = batch_engine(mujoco.batch.Batch(model, envs, n))
+        engines["mujoco.rollout", n] = rollout_engine(model, envs, n)
+    return engines | ({("MuJoCo Warp", 1): warp_engine(model, envs)} if warp else {})
 
 
-def contacts_of(model: mujoco.MjModel, positions: NDArray[np.floating]) -> str:
-    data, counts = mujoco.MjData(model), []
-    for data.qpos in positions:
-        mujoco.mj_fwdPosition(model, data)
-        counts.append((data.ncon, (data.contact.geom != 0).all(axis=1).any()))
-    contacts, share = np.mean(counts, axis=0)
-    return f"{contacts:.1f} contacts a world; {share:.0%} of the worlds touch themselves"
-
-
-def vector_batch(model: mujoco.MjModel, envs: int, build: str, threads: int) -> Batch:
-    os.environ[BUILD_VARIABLE] = build
-    return Batch(model, envs, "vector", threads)
-
-
-def measure(name: str, envs: int, builds: list[str], threads: list[int], calls: int) -> None:
+def measure(name: str, envs: int, threads: Sequence[int], calls: int, warp: bool) -> Costs:
     model, rng = MODELS[name](), np.random.default_rng(0)
     start = model.key_qpos[0]
     pose = start[model.jnt_qposadr[model.actuator_trnid[:, 0]]]
     height, noise = 1 if name == "hopper" else 2, noise_of(name, model)
-    leader = vector_batch(model, envs, builds[0], max(threads))
+    leader = Batch(model, envs, "auto")
     leader.reset(keyframe=0)
-    batches = {("mujoco", n): mujoco.batch.Batch(model, envs, n) for n in threads}
-    batches |= {(b, n): vector_batch(model, envs, b, n) for b in builds for n in threads}
-    seconds: dict[tuple[str, int], list[float]] = {key: [] for key in batches}
-    errors: dict[str, list[float]] = {build: [] for build in builds}
+    engines = engines_for(model, envs, threads, warp)
+    seconds: dict[tuple[str, int], list[float]] = {key: [] for key in engines}
 
     for call in range(WARM_UP_CALLS + calls):
         fallen = leader.bind("qpos")[:, height] < 0.45 * start[height]
         leader.reset(fallen | (rng.random(envs) < 0.01), keyframe=0)
         leader.bind("ctrl")[:] = pose + rng.normal(0, noise, (envs, model.nu))
         if call >= WARM_UP_CALLS:
-            for key, batch in batches.items():
-                for field in STATE:
-                    batch.bind(field)[:] = leader.bind(field)
-                began = perf_counter()
-                batch.step(nstep=SUBSTEPS)
-                seconds[key].append(perf_counter() - began)
-            truth = batches["mujoco", threads[0]].bind("qvel")
-            for build in builds:
-                errors[build] += list(abs(batches[build, threads[0]].bind("qvel") - truth).max(1))
+            state = {field: leader.bind(field).astype(np.float64) for field in STATE}
+            results = {key: engine(state) for key, engine in engines.items()}
+            for key, (took, qvel) in results.items():
+                seconds[key].append(took)
+                gap = np.median(abs(qvel - results[BASELINE, threads[0]][1]).max(1))
+                if not gap < SAME_QVEL:
+                    raise SystemExit(f"on {name}, {key[0]} is {gap:.1g} from {BASELINE} in qvel")
         leader.step(nstep=SUBSTEPS)
-
-    step_us = {key: 1e6 * np.median(spent) / envs / SUBSTEPS for key, spent in seconds.items()}
-    for (build, n), cost in step_us.items():
-        ratios = (step_us["mujoco", n] / cost, step_us[build, threads[0]] / cost)
-        line = f"{name:<19}{build:<10}{n:>7}{cost:>11.3f}{ratios[0]:>10.1f}{ratios[1]:>10.2f}"
-        if build in errors and n == threads[0]:
-            line += "".join(f"{e:>9.0e}" for e in np.quantile(errors[build], [0.5, 0.99, 1]))
-        print(line)
-    print(f"{'':<19}{contacts_of(model, leader.bind('qpos'))}", flush=True)
+    return {key: 1e6 * float(np.median(spent)) / envs / SUBSTEPS for key, spent in seconds.items()}
 
 
-def cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
-    return found[1] if found else platform.processor()
+def as_table(costs: Mapping[str, Costs]) -> str:
+    rows = [["Engine", "Threads", *(f"`{name}`" for name in costs)]]
+    for engine, n in sorted(next(iter(costs.values())), key=lambda key: key[1]):
+        cells = (
+            f"{of[engine, n]:.3g} µs, {of[BASELINE, n] / of[engine, n]:#.3g}×"
+            for of in costs.values()
+        )
+        rows.append([engine, str(n), *cells])
+    return table(rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    builds = runnable_builds()[::-1]
     parser.add_argument("--envs", type=int, default=1024)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--builds", nargs="+", choices=builds, default=builds)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--calls", type=int, default=25, help="timed calls (default: 25)")
+    parser.add_argument("--no-warp", action="store_true", help="spare its minutes of compiling")
     args = parser.parse_args()
     if min(args.envs, args.calls, *args.threads) < 1:
         parser.error("--envs, --calls and --threads must be at least 1")
-    if not builds:
-        parser.error("mjbatch-uni was installed without a C++ compiler; install one and reinstall")
     print(f"{cpu_name()}, {args.envs} envs, median of {args.calls} calls of {SUBSTEPS} steps")
-    print(
-        f"{'model':<19}{'executor':<10}threads  µs a step  × mujoco   scaling"
-        "   error: median, 99 %, worst"
-    )
-    for name in args.models:
-        measure(name, args.envs, args.builds, args.threads, args.calls)
+    settings = (args.envs, args.threads, args.calls, not args.no_warp)
+    print(as_table({name: measure(name, *settings) for name in args.models}))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from statistics import median
 from time import perf_counter
 
 import torch
-from physics import cpu_name
+from report import cpu_name
 from torch import Tensor
 
 import unilab

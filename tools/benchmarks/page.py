@@ -1,0 +1,66 @@
+"""Measure, and rewrite the marked parts of docs/performance.md. Run it on an idle machine.
+
+tools/run nox -s bench                  ours against the peers, with the chart
+tools/run nox -s bench -- trainings     every built-in task's time and scores
+"""
+
+import argparse
+import os
+import re
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from report import cpu_name
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
+PEERS = ("mujoco", "mujoco-warp", "gymnasium", "rsl-rl-lib", "torch")
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def rewritten(page: str, parts: Mapping[str, str]) -> str:
+    """A part stands between the lines `<!-- NAME -->` and `<!-- end -->`."""
+    for name, text in parts.items():
+        before, mark, after = re.split(rf"(?s)(<!-- {name} -->\n).*?(?=<!-- end -->)", page)
+        page = f"{before}{mark}{text}\n{after}"
+    return page
+
+
+def against_peers() -> dict[str, str]:
+    import chart
+    import envs
+    import learners
+    import physics
+    from models import MODELS
+
+    threads = sorted({1, CORES})
+    costs = {name: physics.measure(name, 1024, threads, calls=25, warp=True) for name in MODELS}
+    rates, curves = envs.measure(seconds=10), learners.measure(seeds=3)
+    chart.draw(PAGE.parent / "images" / "peers.png", costs["go2"], rates, curves)
+    versions = ", ".join(f"{name} {version(name)}" for name in PEERS)
+    return {
+        "machine": f"One run on {CORES} cores of an {cpu_name()}, with {versions}.",
+        "physics": physics.as_table(costs),
+        "envs": envs.as_table(rates),
+        "learners": learners.as_table(curves),
+    }
+
+
+def time_to_a_policy() -> dict[str, str]:
+    import trainings
+
+    return {"trainings": f"On {CORES} cores of an {cpu_name()}:\n\n{trainings.as_table()}"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("part", nargs="?", choices=("peers", "trainings"), default="peers")
+    parts = against_peers() if parser.parse_args().part == "peers" else time_to_a_policy()
+    print(*parts.values(), sep="\n\n")
+    PAGE.write_text(rewritten(PAGE.read_text(encoding="utf-8"), parts), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
