@@ -16,16 +16,14 @@ NORMAL_CUT = 3.0
 
 
 class Draw(Cfg):
-    """Exactly one of `scale`, `add` and `set`: (low, high), or (mean, std) if normal.
+    """Exactly one of `scale`, `add` and `set`."""
 
-    With `shared`, all the chosen parts of an env get the same draw.
-    """
-
-    scale: tuple[float, float] | None = None
-    add: tuple[float, float] | None = None
-    set: tuple[float, float] | None = None
+    scale: tuple[float, float] | None = None  #: Multiply the nominal value
+    add: tuple[float, float] | None = None  #: Or add to it
+    set: tuple[float, float] | None = None  #: Or replace it
+    #: Over `[low, high]`; for `normal` the pair is `[mean, std]`, cut at three deviations
     distribution: Literal["uniform", "log_uniform", "normal"] = "uniform"
-    shared: bool = False
+    shared: bool = False  #: All the chosen parts of an env get the same draw
 
     @model_validator(mode="after")
     def _is_one_sound_range(self) -> Self:

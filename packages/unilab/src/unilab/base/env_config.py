@@ -1,4 +1,4 @@
-"""The `env` section of a task. docs/tasks.md explains every key.
+"""The `env` section of a task. A `#:` comment is a key's meaning in docs/reference/keys.md.
 
 A table of terms maps a name of the user's choice to a term. An entry set to None is switched off.
 """
@@ -19,37 +19,40 @@ T = TypeVar("T")
 
 
 class PhysicsCfg(Cfg):
-    timestep_s: Positive | None = None
+    timestep_s: Positive | None = None  #: The length of a physics step
+    #: MuJoCo's integrator
     integrator: Literal["euler", "implicitfast", "implicit", "rk4"] | None = None
-    cone: Literal["pyramidal", "elliptic"] | None = None
-    impratio: Positive | None = None
-    iterations: Annotated[Count, Field(le=10_000)] | None = None
-    ls_iterations: Annotated[Count, Field(le=10_000)] | None = None
-    noslip_iterations: Annotated[int, Field(ge=0, le=10_000)] | None = None
-    tolerance: NonNegative | None = None
-    gravity: Vec3 | None = None
+    cone: Literal["pyramidal", "elliptic"] | None = None  #: The friction cone
+    impratio: Positive | None = None  #: How much stiffer friction is than the normal force
+    iterations: Annotated[Count, Field(le=10_000)] | None = None  #: The solver's, at most
+    ls_iterations: Annotated[Count, Field(le=10_000)] | None = None  #: Its line search's
+    noslip_iterations: Annotated[int, Field(ge=0, le=10_000)] | None = None  #: Of the no-slip pass
+    tolerance: NonNegative | None = None  #: At which the solver stops
+    gravity: Vec3 | None = None  #: In the world's frame, m/s²
 
 
 class ActuatorCfg(Cfg):
-    joints: Names
-    kind: Literal["position", "velocity", "torque"] = "position"
-    stiffness: Positive | None = None
-    damping: NonNegative | None = None
-    effort_limit: Positive | None = None
-    armature: NonNegative | None = None
-    no_load_speed: Positive | None = None
-    stall_effort: Positive | None = None
+    joints: Names  #: The file's actuator on each is converted; a joint without one gets one
+    kind: Literal["position", "velocity", "torque"] = "position"  #: What its control is
+    stiffness: Positive | None = None  #: Torque for each radian of error
+    damping: NonNegative | None = None  #: Torque for each rad/s
+    effort_limit: Positive | None = None  #: The most torque, or force on a slide
+    armature: NonNegative | None = None  #: The rotor's inertia, at the joint
+    no_load_speed: Positive | None = None  #: The speed at which a DC motor's torque falls to 0
+    stall_effort: Positive | None = None  #: That motor's torque at rest; by default `effort_limit`
 
 
 class EntityCfg(Cfg):
-    source: Path | None = None
-    pos: Vec3 | None = None
-    quat: tuple[float, float, float, float] | None = None
+    source: Path | None = None  #: MJCF, URDF, a mesh in metres, `builtin:NAME` or `menagerie:NAME`
+    pos: Vec3 | None = None  #: Of the root body, m; by default the file's
+    quat: tuple[float, float, float, float] | None = None  #: Of the root body, (w, x, y, z)
+    #: The default pose, by joint name or pattern. A later entry wins, and other joints stay at the
+    #: file's reference pose. Keyframes are not used
     joint_pos: dict[str, float] = {}
-    actuators: dict[str, ActuatorCfg | None] = {}
-    fit_primitives: bool = False
-    base: Literal["floating", "fixed"] | None = None
-    self_collision: bool = True
+    actuators: dict[str, ActuatorCfg | None] = {}  #: Groups of joints with like motors
+    fit_primitives: bool = False  #: Replace its collision shapes with capsules
+    base: Literal["floating", "fixed"] | None = None  #: By default the file decides
+    self_collision: bool = True  #: With `false`, its bodies pass through each other
 
 
 _Height = Annotated[float, Field(ge=0, le=2)]
@@ -57,21 +60,21 @@ _Angle = Annotated[float, Field(ge=0, le=45)]
 
 
 class _StripCfg(Cfg):
-    share: Annotated[float, Field(ge=1e-3, le=1e3)] = 1.0
+    share: Annotated[float, Field(ge=1e-3, le=1e3)] = 1.0  #: Its weight among the envs
 
 
 class StairsCfg(_StripCfg):
-    height: tuple[_Height, _Height] = (0.02, 0.12)
-    width: Positive = 0.3
-    steps: Annotated[Count, Field(le=1000)] = 6
+    height: tuple[_Height, _Height] = (0.02, 0.12)  #: Of a riser, from easiest to hardest, m
+    width: Positive = 0.3  #: Of a tread, m
+    steps: Annotated[Count, Field(le=1000)] = 6  #: Risers in a flight
 
     def plan(self) -> StripPlan:
         return StripPlan("stairs", self.height, self.width, self.steps)
 
 
 class SlopesCfg(_StripCfg):
-    angle_deg: tuple[_Angle, _Angle] = (3.0, 20.0)
-    width: Positive = 2.0
+    angle_deg: tuple[_Angle, _Angle] = (3.0, 20.0)  #: From easiest to hardest
+    width: Positive = 2.0  #: A ramp's run, m, stretched to fit the tile
 
     def plan(self) -> StripPlan:
         easy, hard = map(radians, self.angle_deg)
@@ -79,29 +82,29 @@ class SlopesCfg(_StripCfg):
 
 
 class RoughCfg(_StripCfg):
-    height: tuple[_Height, _Height] = (0.02, 0.1)
-    width: Positive = 0.25
+    height: tuple[_Height, _Height] = (0.02, 0.1)  #: Of the highest point, easiest to hardest, m
+    width: Positive = 0.25  #: Between points, m
 
     def plan(self) -> StripPlan:
         return StripPlan("rough", self.height, self.width)
 
 
 class BlocksCfg(_StripCfg):
-    height: tuple[_Height, _Height] = (0.02, 0.12)
-    width: Positive = 0.6
+    height: tuple[_Height, _Height] = (0.02, 0.12)  #: Of the highest block, easiest to hardest, m
+    width: Positive = 0.6  #: A square's side, m
 
     def plan(self) -> StripPlan:
         return StripPlan("blocks", self.height, self.width)
 
 
 class TerrainCfg(Cfg):
-    levels: Count = 6
-    tile_size: Positive = 8.0
-    seed: Seed = 0
-    stairs: StairsCfg | None = None
-    slopes: SlopesCfg | None = None
-    rough: RoughCfg | None = None
-    blocks: BlocksCfg | None = None
+    levels: Count = 6  #: Tiles in a strip. A single one is the hardest
+    tile_size: Positive = 8.0  #: A tile's side, m
+    seed: Seed = 0  #: Fixes rough ground and blocks, whatever `training.seed` is
+    stairs: StairsCfg | None = None  #: Flights up and down along x, without landings
+    slopes: SlopesCfg | None = None  #: Ramps up and down along x
+    rough: RoughCfg | None = None  #: Triangles between points of random height
+    blocks: BlocksCfg | None = None  #: 40 % of a grid's squares, raised by height / 3 or more
 
     @property
     def strips(self) -> list[StairsCfg | SlopesCfg | RoughCfg | BlocksCfg]:
@@ -121,65 +124,63 @@ class TerrainCfg(Cfg):
 
 
 class GroundCfg(Cfg):
-    friction: NonNegative = 1.0
-    terrain: TerrainCfg | None = None
+    friction: NonNegative = 1.0  #: Sliding friction, of any terrain too
+    terrain: TerrainCfg | None = None  #: A strip of tiles for each kind that it names
 
 
 class SensorCfg(Cfg):
+    #: For each part: the net contact force in the world's frame, the gap to the ground, or an IMU
     kind: Literal["contact_force", "clearance", "imu"]
-    entity: str = "robot"
-    bodies: Names = ()
-    geoms: Names = ()
-    sites: Names = ()
-    against: str | None = None
+    entity: str = "robot"  #: Whose parts it measures; with none named, its root
+    bodies: Names = ()  #: Bodies to measure
+    geoms: Names = ()  #: Geoms to measure, except for an `imu`
+    sites: Names = ()  #: Only for an `imu`
+    against: str | None = None  #: Count only contacts with this entity, or with `ground`
 
 
 class SceneCfg(Cfg):
-    entities: dict[str, EntityCfg | None]
-    ground: GroundCfg | None = None
-    sensors: dict[str, SensorCfg | None] = {}
+    entities: dict[str, EntityCfg | None]  #: Robots and objects
+    ground: GroundCfg | None = None  #: `{}` adds the plane z = 0, in place of a file's floor
+    sensors: dict[str, SensorCfg | None] = {}  #: A model file's own are called `entity/name`
 
 
 class TermCfg(Cfg):
-    """`func` is a stock term's name or an import path. Left out, it is the entry's own name."""
-
-    func: str | None = None
-    params: dict[str, Any] = {}
+    func: str | None = None  #: A stock term or an import path; by default the entry's name
+    params: dict[str, Any] = {}  #: Its arguments
 
 
 class ActionCfg(TermCfg):
-    delay_s: Delay | None = None
+    delay_s: Delay | None = None  #: How late its control arrives
 
 
 class ObservationCfg(TermCfg):
     """The policy sees `scale * clip(value + noise)` for the last `history` steps, oldest first."""
 
-    delay_s: Delay | None = None
-    noise: NonNegative = 0.0
-    noise_std: NonNegative = 0.0
-    clip: Range | None = None
-    scale: float = 1.0
-    history: Annotated[Count, Field(le=1000)] = 1
+    delay_s: Delay | None = None  #: How old the value is
+    noise: NonNegative = 0.0  #: Uniform, ± this
+    noise_std: NonNegative = 0.0  #: Gaussian
+    clip: Range | None = None  #: Bounds, before `scale`
+    scale: float = 1.0  #: A factor
+    history: Annotated[Count, Field(le=1000)] = 1  #: How many steps
 
 
 class ObservationGroupCfg(Cfg):
-    """With `extends`, the group starts with that group's terms, free of noise and delay."""
-
+    #: An earlier group. This one starts with its terms, free of noise and delay
     extends: str | None = None
-    terms: dict[str, ObservationCfg | None] = {}
+    terms: dict[str, ObservationCfg | None] = {}  #: Joined in this order
 
 
 class RewardCfg(TermCfg):
-    weight: float
+    weight: float  #: A rate per second: a step pays `step_dt * Σ weight * term`
 
 
 class TerminationCfg(TermCfg):
-    time_out: bool = False
+    time_out: bool = False  #: It truncates the episode, so the learner bootstraps
 
 
 class EventCfg(TermCfg):
-    mode: Literal["startup", "reset", "interval"]
-    interval_s: Range | None = None
+    mode: Literal["startup", "reset", "interval"]  #: Once, each episode, or on a timer
+    interval_s: Range | None = None  #: The timer's range
 
     @model_validator(mode="after")
     def _interval_goes_with_its_mode(self) -> Self:
@@ -189,24 +190,31 @@ class EventCfg(TermCfg):
 
 
 class CommandCfg(TermCfg):
-    resample_s: Range | None = None
+    resample_s: Range | None = None  #: Draw again after a time in this range, as at each reset
 
 
 class EnvCfg(Cfg):
-    num_envs: Annotated[Count, Field(le=MAX_ENVS)] = 512
+    num_envs: Annotated[Count, Field(le=MAX_ENVS)] = 512  #: In each process
+    #: The time limit. In training it may come up to 2 % early, so that envs share the cost of a
+    #: reset
     episode_length_s: Annotated[Positive, Field(le=1e6)] = 20.0
-    substeps: Annotated[Count, Field(le=1000)] = 4
-    physics: PhysicsCfg = PhysicsCfg()
-    scene: SceneCfg
-    fixed_model_variants: FixedModelVariantsCfg | None = None
+    substeps: Annotated[Count, Field(le=1000)] = 4  #: Physics steps in one env step
+    physics: PhysicsCfg = PhysicsCfg()  #: MuJoCo's options. One left out keeps the file's value
+    scene: SceneCfg  #: What is simulated
+    fixed_model_variants: FixedModelVariantsCfg | None = None  #: A model for each env
+    #: The policy's action is split among them in order. A servo that none drives holds the default
+    #: pose
     actions: dict[str, ActionCfg | None] = {}
-    commands: dict[str, CommandCfg | None] = {}
+    commands: dict[str, CommandCfg | None] = {}  #: What the policy is asked to do
+    #: The policy sees the group `actor`, and the critic `critic` if there is one
     observations: dict[str, ObservationGroupCfg | None] = {}
-    rewards: dict[str, RewardCfg | None] = {}
-    min_reward: float | None = None
-    terminations: dict[str, TerminationCfg | None] = {}
-    events: dict[str, EventCfg | None] = {}
-    curriculum: dict[str, TermCfg | None] = {}
+    rewards: dict[str, RewardCfg | None] = {}  #: Summed by weight
+    min_reward: float | None = None  #: A floor on the weighted sum
+    terminations: dict[str, TerminationCfg | None] = {}  #: Any one ends the episode
+    events: dict[str, EventCfg | None] = {}  #: They set state and randomize
+    curriculum: dict[str, TermCfg | None] = {}  #: They ease the task, in training only
+    #: An env that goes NaN is reset, counted and left out of learning. Above this share of samples,
+    #: the run stops with the cause
     max_divergence_rate: Annotated[float, Field(gt=0, le=1)] = 0.01
 
 

@@ -20,29 +20,34 @@ CATALOG_FORMS = ("variants", "glob", "generate")
 
 
 class VariantCfg(Cfg):
+    #: Its family is the part before the first underscore
     name: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-    source_model_file: Path
+    source_model_file: Path  #: MJCF, URDF, OBJ or STL
 
 
 class GenerateCfg(Cfg):
-    kind: Literal["tools", "objects"] = "tools"
-    count: Annotated[Count, Field(le=MAX_VARIANTS)] = 600
-    seed: Seed = 0
+    kind: Literal["tools", "objects"] = "tools"  #: For `tool_lift`, or for `hand_turn`
+    count: Annotated[Count, Field(le=MAX_VARIANTS)] = 600  #: How many
+    seed: Seed = 0  #: The same seed gives the same set
 
 
 class MeshCfg(Cfg):
-    scale: Positive = 1.0
-    density: Positive = 600.0
+    scale: Positive = 1.0  #: The metres in one of the file's units
+    density: Positive = 600.0  #: In kg/m³
 
 
 class FixedModelVariantsCfg(Cfg):
     """`variants`, `glob` or `generate` lists the sources. An env is built from `variants`."""
 
-    entity: str
+    entity: str  #: The entity that varies. Its own `source` is not used
+    #: The catalog, listed
     variants: Annotated[tuple[VariantCfg, ...], Field(max_length=MAX_VARIANTS)] | None = None
+    #: Or files such as `tools/*.xml` or `cad/**/*.stl`, in natural order. Each is named by its
+    #: stem, with its folder if stems repeat
     glob: str | None = None
-    generate: GenerateCfg | None = None
-    mesh: MeshCfg = MeshCfg()
+    generate: GenerateCfg | None = None  #: Or a generated set
+    mesh: MeshCfg = MeshCfg()  #: For bare meshes
+    #: One for each env, over all ranks. Left empty, env `i` gets variant `i mod K`
     explicit_variant_names: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...] = ()
 
     @model_validator(mode="after")

@@ -19,15 +19,14 @@ Lag = Annotated[Count, Field(le=100)]
 
 
 class LearnerCfg(Cfg):
-    """docs/training.md explains every key."""
-
-    actor_hidden: Widths = (128, 64)
-    critic_hidden: Widths = (128, 64)
-    activation: Activation = "silu"
-    normalize_observations: bool = True
-    horizon: Steps = 16
-    gamma: Share = 0.97
-    learning_rate: Positive = 1e-3
+    actor_hidden: Widths = (128, 64)  #: Widths of the actor's hidden layers
+    critic_hidden: Widths = (128, 64)  #: The same for the critic
+    activation: Activation = "silu"  #: On a CPU, `elu` and `tanh` cost several times as much
+    normalize_observations: bool = True  #: By running means and variances
+    horizon: Steps = 16  #: Steps of every env in one iteration
+    gamma: Share = 0.97  #: Discount for each step
+    learning_rate: Positive = 1e-3  #: Where it adapts, its first value. For SAC, the actor's
+    #: Over this last share of the budget, the rate (or `target_kl`) falls to a tenth
     cooldown: Share = 0.3
 
     def pace(self, progress: float) -> float:

@@ -11,10 +11,10 @@ _LIMITS = {"contacts_per_env": 2**16, "constraints_per_env": 2**16, "overflow_in
 
 @dataclass(frozen=True)
 class Options:
-    contacts_per_env: int | None = None  # None: sized from the model
-    constraints_per_env: int | None = None  # likewise
-    overflow_interval: int = 50  # steps between two looks at whether either was too small
-    deterministic: bool = False  # a fixed order of contacts and sums, which a CPU has anyway
+    contacts_per_env: int | None = None  #: Mean room for contacts; by default from the model
+    constraints_per_env: int | None = None  #: Room for constraint rows, likewise
+    overflow_interval: int = 50  #: Steps between two looks at whether either was too small
+    deterministic: bool = False  #: A fixed order of contacts and sums, which a CPU has anyway
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:

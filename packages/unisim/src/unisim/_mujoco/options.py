@@ -12,9 +12,9 @@ _LIMITS = {"threads": 1024, "memory_mb": 16384}
 
 @dataclass(frozen=True)
 class Options:
-    executor: str = "auto"
-    threads: int | None = None  # None: every usable core
-    memory_mb: int | None = None  # room for one world's contacts and constraints, on each thread
+    executor: str = "auto"  #: `exact`, `vector`, or `auto`: vector where it can
+    threads: int | None = None  #: Physics threads; by default a share of the usable cores
+    memory_mb: int | None = None  #: Room for one world's contacts, on the exact executor
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:

@@ -26,7 +26,7 @@ MAX_RATIO = 5.0
 
 class AppoCfg(OnPolicyCfg):
     name: Literal["appo"] = "appo"
-    max_lag: Lag = 1
+    max_lag: Lag = 1  #: How many updates old a rollout may be
 
 
 class Appo(OnPolicy):

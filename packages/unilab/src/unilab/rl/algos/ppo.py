@@ -25,15 +25,17 @@ _KL_WALL = 10.0
 
 
 class OnPolicyCfg(LearnerCfg):
-    initial_std: Annotated[float, Field(ge=0.01, le=2)] = 0.6
-    epochs: Count = 4
-    minibatches: Count = 4
-    lam: Share = 0.9
-    clip: Positive = 0.2
-    value_weight: NonNegative = 1.0
-    entropy_weight: NonNegative = 0.003
+    initial_std: Annotated[float, Field(ge=0.01, le=2)] = 0.6  #: Exploration noise at the start
+    epochs: Count = 4  #: Passes over each rollout
+    minibatches: Count = 4  #: Updates in each pass
+    lam: Share = 0.9  #: λ of the advantage estimate
+    clip: Positive = 0.2  #: Bound on the probability ratio
+    value_weight: NonNegative = 1.0  #: Weight of the critic's loss
+    entropy_weight: NonNegative = 0.003  #: Weight of the entropy bonus
+    #: The rate adapts after each iteration, between 1e-5 and 1e-2, to keep this KL. Beyond twice
+    #: this, a penalty pulls the update back. `null` fixes the rate
     target_kl: Positive | None = 0.02
-    max_grad_norm: Positive = 1.0
+    max_grad_norm: Positive = 1.0  #: Gradient clipping
 
     def make_actor(
         self, observation_dim: int, action_dim: int, rng: torch.Generator

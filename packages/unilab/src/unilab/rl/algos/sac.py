@@ -34,22 +34,24 @@ class SacCfg(LearnerCfg):
     name: Literal["sac"] = "sac"
     critic_hidden: Widths = (128, 128)
     learning_rate: Positive = 5e-4
-    critic_learning_rate: Positive = 3e-3
+    critic_learning_rate: Positive = 3e-3  #: Above the actor's, which else chases its errors
+    #: Actions are squashed into ± this. It must cover the task's needs
     action_limit: Positive = 1.0
-    initial_std: Annotated[float, Field(ge=0.01, le=2)] = 0.6
+    initial_std: Annotated[float, Field(ge=0.01, le=2)] = 0.6  #: Exploration noise at the start
     horizon: Steps = 4
-    max_lag: Lag = 1
-    updates_per_step: Annotated[Count, Field(le=1000)] = 2
-    batch_size: Count = 512
-    actor_every: Count = 4
-    replay_steps: Count = 512
-    warmup_steps: Steps = 32
-    n_step: Annotated[Count, Field(le=100)] = 1
-    tau: Annotated[Share, Field(gt=0)] = 0.125
-    critics: Annotated[Count, Field(le=32)] = 2
-    atoms: Annotated[int, Field(ge=2, le=10_000)] = 101
-    weight_decay: NonNegative = 0.001
-    initial_temperature: Positive = 0.002
+    max_lag: Lag = 1  #: Iterations that the collector may run ahead
+    updates_per_step: Annotated[Count, Field(le=1000)] = 2  #: Critic updates a step of all envs
+    batch_size: Count = 512  #: Samples in an update, on each rank
+    actor_every: Count = 4  #: Critic updates for each actor update
+    replay_steps: Count = 512  #: Steps kept for each env
+    warmup_steps: Steps = 32  #: Steps of each env before the first update
+    n_step: Annotated[Count, Field(le=100)] = 1  #: Rewards summed before bootstrapping
+    tau: Annotated[Share, Field(gt=0)] = 0.125  #: How far target critics follow at each update
+    critics: Annotated[Count, Field(le=32)] = 2  #: How many
+    atoms: Annotated[int, Field(ge=2, le=10_000)] = 101  #: Values in a critic's distribution
+    weight_decay: NonNegative = 0.001  #: Of AdamW
+    initial_temperature: Positive = 0.002  #: The entropy's weight at the start; it is then learned
+    #: For each action dimension, with actions as shares of the limit. Lower explores less
     target_entropy: Annotated[float, Field(lt=log(2))] = -0.3
 
     def make_actor(

@@ -32,65 +32,62 @@ def _project_name(name: str) -> str:
 
 
 class SimCfg(Cfg):
-    """`options` go to the backend unread. It checks them itself."""
-
-    name: str
-    options: dict[str, Any] = {}
+    name: str  #: Set by `sim=NAME`
+    options: dict[str, Any] = {}  #: They go to the backend unread, and it checks them
 
 
 class WandbCfg(Cfg):
-    """An `entity` or `mode` left out is that of W&B's own settings."""
-
-    project: Annotated[str, AfterValidator(_project_name)] = "unilab"
-    entity: str | None = None
-    mode: Literal["online", "offline"] | None = None
+    project: Annotated[str, AfterValidator(_project_name)] = "unilab"  #: W&B's project
+    entity: str | None = None  #: By default W&B's own setting
+    mode: Literal["online", "offline"] | None = None  #: By default W&B's own setting, else online
 
 
 class TrainingCfg(Cfg):
-    seed: Seed = 0
-    max_env_steps: Count = 2_000_000
-    run_dir: Path | None = None
-    checkpoint_interval_s: Positive = 60.0
-    keep_checkpoints: Count = 5
-    wandb: WandbCfg | None = None
-    video_interval_steps: Count | None = None
+    seed: Seed = 0  #: With PPO on the CPU, it fixes the run bit for bit
+    max_env_steps: Count = 2_000_000  #: Over all envs and ranks, rounded up to whole iterations
+    run_dir: Path | None = None  #: New or empty; by default `runs/TASK-ALGO-DATE-TIME`
+    checkpoint_interval_s: Positive = 60.0  #: There is also one at the start and at the end
+    keep_checkpoints: Count = 5  #: The newest are kept
+    wandb: WandbCfg | None = None  #: Setting any of its keys logs to Weights & Biases
+    video_interval_steps: Count | None = None  #: Env steps between videos
+    #: The learner's: `cpu`, `cuda` (the local rank's GPU), `cuda:N` or `mps` (Apple)
     device: Annotated[str, AfterValidator(_device_name)] = "cpu"
-    collector_tensor_device: CarrierRequest = "auto"
-    cuda_process_sharing: Literal["mps"] | None = None
+    collector_tensor_device: CarrierRequest = "auto"  #: Where the env computes
+    cuda_process_sharing: Literal["mps"] | None = None  #: Insist on NVIDIA's Multi-Process Service
+    #: The learner's CPU threads; by default a share of the cores
     threads: Annotated[Count, Field(le=1024)] | None = None
 
 
 class EvalCfg(Cfg):
-    """`env` holds the ways in which the evaluation's env differs from the training's."""
-
-    episodes: Annotated[Count, Field(le=MAX_ENVS)] = 256
-    seed: Seed = 12345
-    env: dict[str, Any] = {}
-    scores: dict[str, TermCfg | None] = {}
+    episodes: Annotated[Count, Field(le=MAX_ENVS)] = 256  #: Each in an env of its own
+    seed: Seed = 12345  #: Fixes the episodes
+    env: dict[str, Any] = {}  #: Keys of `env` that differ from the training's
+    scores: dict[str, TermCfg | None] = {}  #: What is reported
 
 
 class CameraCfg(Cfg):
-    target: Vec3 = (0.0, 0.0, 0.3)
-    follow: str | None = None
-    distance: Positive = 2.0
-    azimuth_deg: float = 120.0
-    elevation_deg: float = -20.0
+    target: Vec3 = (0.0, 0.0, 0.3)  #: The point that it looks at, m
+    follow: str | None = None  #: An entity to move with
+    distance: Positive = 2.0  #: From the target, m; also the spacing of envs in a grid
+    azimuth_deg: float = 120.0  #: The heading of its gaze, from x
+    elevation_deg: float = -20.0  #: Below 0 it looks down
 
 
 class Config(Cfg):
-    task: str
-    description: str = ""
-    env: EnvCfg
+    task: str  #: Set by `task=NAME` or `task=FILE`
+    description: str = ""  #: One line, for `unilab list`
+    env: EnvCfg  #: The scene and the terms
+    #: The learner's settings
     algo: Annotated[PpoCfg | AppoCfg | SacCfg, Field(discriminator="name")]
-    sim: SimCfg
-    training: TrainingCfg = TrainingCfg()
-    eval: EvalCfg = EvalCfg()
-    camera: CameraCfg = CameraCfg()
+    sim: SimCfg  #: The backend
+    training: TrainingCfg = TrainingCfg()  #: The seed, the budget, the folder and the devices
+    eval: EvalCfg = EvalCfg()  #: How a policy is scored
+    camera: CameraCfg = CameraCfg()  #: For the viewer and videos
 
 
 class TuningCfg(Cfg):
     """What a task may change for one learner. None of it changes the task itself."""
 
-    algo: dict[str, Any] = {}
-    num_envs: Count | None = None
-    max_env_steps: Count | None = None
+    algo: dict[str, Any] = {}  #: Keys of `algo`
+    num_envs: Count | None = None  #: In place of `env.num_envs`
+    max_env_steps: Count | None = None  #: In place of `training.max_env_steps`
