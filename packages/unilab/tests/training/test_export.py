@@ -227,11 +227,11 @@ def test_a_run_ends_with_its_policy_and_any_checkpoint_can_be_exported(cli, trai
     first = checkpoints_in(Path("run/checkpoints"))[0]
     code, output, _ = cli("export", first)
     assert code == 0 and contract_of(output.strip())["env_steps"] == 0
-    assert cli("export", "run", "--output", "new/a.onnx")[:2] == (0, "new/a.onnx\n")
+    assert cli("export", "run", "--out", "new/a.onnx")[:2] == (0, "new/a.onnx\n")
     files = map(Path, ("last.onnx", "run/policy.onnx", "new/a.onnx"))
     assert len({path.read_bytes() for path in files}) == 1
 
-    code, _, errors = cli("export", "run", "--output", first)
+    code, _, errors = cli("export", "run", "--out", first)
     assert code == 2 and "ends in .onnx" in errors
     assert cli("export", "nowhere")[0] == 2
 

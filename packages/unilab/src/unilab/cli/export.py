@@ -4,7 +4,7 @@ Every run already ends with a policy.onnx. This is for a stopped run, or an earl
 
 examples:
   unilab export runs/my_run
-  unilab export runs/my_run/checkpoints/step_000001000000.pt --output early.onnx
+  unilab export runs/my_run/checkpoints/step_000001000000.pt --out early.onnx
 """
 
 from argparse import ArgumentParser, Namespace
@@ -16,7 +16,7 @@ from unilab.cli.arguments import add_run
 def add_arguments(parser: ArgumentParser) -> None:
     add_run(parser)
     parser.add_argument(
-        "--output",
+        "--out",
         type=Path,
         metavar="FILE",
         help="by default policy.onnx in the run's folder, or step_N.onnx for a checkpoint",
@@ -27,4 +27,4 @@ def run(args: Namespace) -> None:
     from unilab.training.export.policy_file import export
     from unilab.training.run_folder import RunFolder
 
-    print(export(RunFolder.open(args.run), args.output and args.output.expanduser()))
+    print(export(RunFolder.open(args.run), args.out and args.out.expanduser()))

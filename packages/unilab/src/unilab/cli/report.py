@@ -5,16 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-_NOT_SCORES = (
-    "episodes",
-    "backend",
-    "executor",
-    "seed",
-    "env_steps",
-    "families",
-    "variants",
-    "terrain",
-)
 _MAX_ROWS = 12
 
 
@@ -25,7 +15,8 @@ def table(rows: Iterable[Sequence[object]]) -> str:
 
 
 def scores_text(result: Mapping[str, Any]) -> str:
-    scores = [(k, v) for k, v in result.items() if k not in _NOT_SCORES and (k != "diverged" or v)]
+    scores = list(result.items())[: list(result).index("mean_return") + 1]
+    scores += [("diverged", result["diverged"])] * bool(result["diverged"])
     parts = [
         f"{result['episodes']} episodes on {result['backend']} ({result['executor']} executor), "
         f"seed {result['seed']}:",

@@ -9,6 +9,7 @@ from torch import Tensor
 from unilab.base.entity import Entity
 from unilab.base.env_config import ActionCfg
 from unilab.base.errors import ConfigError
+from unilab.base.schema import Names
 from unilab.base.tensors import Index, as_index, assign
 from unilab.managers.delay import DelayLine
 from unilab.managers.env import Env
@@ -28,6 +29,18 @@ class ActionTerm(Term, ABC):
     @abstractmethod
     def __call__(self, env: Env, action: Tensor) -> Tensor:
         """From (num_envs, dim) to a control for each of `actuators`, held for the whole step."""
+
+
+def driven(robot: Entity, joints: Names, kind: str) -> tuple[list[Actuator], list[int]]:
+    """The joints' actuators, which must be of `kind`, and the joints' places in the entity."""
+    actuators = robot.actuators_of(joints)
+    for actuator in actuators:
+        if actuator.kind != kind:
+            raise ConfigError(
+                f"joint {actuator.joint!r} has a {actuator.kind} actuator, and this action needs "
+                f"kind: {kind}; declare one under env.scene.entities.{robot.name}.actuators"
+            )
+    return actuators, [robot.joint_names.index(actuator.joint) for actuator in actuators]
 
 
 class ActionManager(Manager[ActionCfg]):

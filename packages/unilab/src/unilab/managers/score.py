@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+import torch
 from torch import Tensor
 
 from unilab.managers.env import Env
@@ -16,3 +17,20 @@ class ScoreTerm(Term, ABC):
     @abstractmethod
     def result(self, envs: Tensor) -> float:
         """The score over the episodes of the envs with these ids."""
+
+
+class EpisodeMean(ScoreTerm):
+    """The mean over episodes of each episode's mean of `measure`."""
+
+    def __init__(self, env: Env) -> None:
+        self._sum, self._steps = env.buffer("sum"), env.buffer("steps")
+
+    @abstractmethod
+    def measure(self, env: Env) -> Tensor: ...
+
+    def update(self, env: Env, running: Tensor) -> None:
+        self._sum += torch.where(running, self.measure(env), 0.0)
+        self._steps += running
+
+    def result(self, envs: Tensor) -> float:
+        return float((self._sum / self._steps)[envs].nanmean())

@@ -6,26 +6,13 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from unilab.base.entity import Entity
 from unilab.base.errors import ConfigError
 from unilab.base.rotations import rotate
 from unilab.base.schema import ALL, Names, Positive, Vec3
 from unilab.base.tensors import as_index, assign, constant
-from unilab.managers.action import ActionTerm
+from unilab.managers.action import ActionTerm, driven
 from unilab.managers.env import Env
-from unisim import Actuator, Constant
-
-
-def _drive(robot: Entity, joints: Names, kind: str) -> tuple[list[Actuator], list[int]]:
-    """The joints' actuators, which must be of `kind`, and the joints' places in the entity."""
-    actuators = robot.actuators_of(joints)
-    for actuator in actuators:
-        if actuator.kind != kind:
-            raise ConfigError(
-                f"joint {actuator.joint!r} has a {actuator.kind} actuator, and this action needs "
-                f"kind: {kind}; declare one under env.scene.entities.{robot.name}.actuators"
-            )
-    return actuators, [robot.joint_names.index(actuator.joint) for actuator in actuators]
+from unisim import Constant
 
 
 class JointPosition(ActionTerm):
@@ -48,7 +35,7 @@ class JointPosition(ActionTerm):
         shared: bool = False,
     ) -> None:
         self._robot = robot = env.scene[entity]
-        self.actuators, places = _drive(robot, joints, "position")
+        self.actuators, places = driven(robot, joints, "position")
         self.dim = 1 if shared else len(places)
         self.joint_ids = as_index(places, env.device)
         pose = robot.default_joint_pos.clone()
@@ -85,7 +72,7 @@ class JointTorque(ActionTerm):
         scale: float = 1.0,
         clip: Positive | None = None,
     ) -> None:
-        self.actuators, places = _drive(env.scene[entity], joints, "torque")
+        self.actuators, places = driven(env.scene[entity], joints, "torque")
         self.dim = len(places)
         columns = as_index([actuator.column for actuator in self.actuators], env.device)
         self._gain = scale / env.bridge.table(Constant.ACTUATOR_GEAR)[:, columns]
@@ -106,7 +93,7 @@ class JointVelocity(ActionTerm):
         scale: float = 1.0,
         clip: Positive | None = None,
     ) -> None:
-        self.actuators, places = _drive(env.scene[entity], joints, "velocity")
+        self.actuators, places = driven(env.scene[entity], joints, "velocity")
         self.dim, self.scale, self.clip = len(places), scale, clip
 
     def __call__(self, env: Env, action: Tensor) -> Tensor:
@@ -134,7 +121,7 @@ class DifferentialIk(ActionTerm):
         damping: Positive = 0.05,
     ) -> None:
         self._robot = robot = env.scene[entity]
-        self.actuators, places = _drive(robot, joints, "position")
+        self.actuators, places = driven(robot, joints, "position")
         self.dim = 6 if keep_z_along is None else 4
         moving_the_site = robot.bodies_up_from(robot.site_frame(site)[0])
         for joint in (robot.layout.joints[place] for place in places):

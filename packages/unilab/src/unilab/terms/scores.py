@@ -1,6 +1,5 @@
 """Scores for `unilab eval`. They are measured from the simulation; none looks at a reward."""
 
-from abc import abstractmethod
 from typing import Annotated
 
 import numpy as np
@@ -11,28 +10,11 @@ from torch import Tensor
 from unilab.base.schema import ALL, Names, Positive
 from unilab.base.tensors import assign
 from unilab.managers.env import Env
-from unilab.managers.score import ScoreTerm
+from unilab.managers.score import EpisodeMean, ScoreTerm
 from unilab.terms.terminations import bad_orientation, root_height_below
 
 
-class _EpisodeMean(ScoreTerm):
-    """The mean over episodes of each episode's mean of `measure`."""
-
-    def __init__(self, env: Env) -> None:
-        self._sum, self._steps = env.buffer("sum"), env.buffer("steps")
-
-    @abstractmethod
-    def measure(self, env: Env) -> Tensor: ...
-
-    def update(self, env: Env, running: Tensor) -> None:
-        self._sum += torch.where(running, self.measure(env), 0.0)
-        self._steps += running
-
-    def result(self, envs: Tensor) -> float:
-        return float((self._sum / self._steps)[envs].nanmean())
-
-
-class VelocityError(_EpisodeMean):
+class VelocityError(EpisodeMean):
     """Mean planar distance between the commanded and the root's own velocity, m/s."""
 
     def __init__(self, env: Env, command: str = "velocity", entity: str = "robot") -> None:

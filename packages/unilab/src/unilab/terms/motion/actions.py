@@ -5,9 +5,8 @@ from torch import Tensor
 
 from unilab.base.schema import ALL, Names, NonNegative
 from unilab.base.tensors import as_index
-from unilab.managers.action import ActionTerm
+from unilab.managers.action import ActionTerm, driven
 from unilab.managers.env import Env
-from unilab.terms.actions import _drive
 from unilab.terms.motion.commands import Motion
 
 
@@ -28,7 +27,7 @@ class MotionJointPosition(ActionTerm):
     ) -> None:
         self._motion = env.commands.of_type(command, Motion)
         robot = self._motion.robot
-        learned, _ = _drive(robot, joints, "position")
+        learned, _ = driven(robot, joints, "position")
         servos = [a for a in robot.actuators_of(ALL) if a.kind == "position"]
         self.actuators = list(dict.fromkeys([*learned, *servos]))
         self.dim, self._scale, self._lead_s = len(learned), scale, lead_s

@@ -3,9 +3,8 @@
 from torch import Tensor
 
 from unilab.managers.env import Env
-from unilab.managers.score import ScoreTerm
+from unilab.managers.score import EpisodeMean, ScoreTerm
 from unilab.terms.motion.commands import Motion
-from unilab.terms.scores import _EpisodeMean
 
 
 class CompletionRate(ScoreTerm):
@@ -22,7 +21,7 @@ class CompletionRate(ScoreTerm):
         return float((self._steps[envs] >= self._motion.last_frame).float().mean())
 
 
-class BodyPositionError(_EpisodeMean):
+class BodyPositionError(EpisodeMean):
     """Mean distance of the other tracked bodies from the clip's, relative to the anchor, m.
 
     The clip is moved to the anchor's position and turned to its heading.

@@ -24,6 +24,7 @@ from unilab.training.config.tree import Tree, merged, with_one_catalog_form
 from unilab.training.config.yaml_files import read_yaml
 from unisim import closest, find_backend
 
+FORMAT = 1
 _GROUP = "unilab_task"  # Hydra's store is global, so the name must not clash with an application's
 
 
@@ -54,6 +55,10 @@ def read_task(name: str | None, folder: Path, within: tuple[Path, ...] = ()) -> 
     content = read_yaml(path)
     if not isinstance(content, dict):
         raise ConfigError(f"{path} holds no task; it needs keys such as `env:`, or `defaults:`")
+    if (version := content.pop("format", FORMAT)) != FORMAT:
+        raise ConfigError(
+            f"{path} has format {version}, and this unilab reads up to {FORMAT}; upgrade unilab"
+        )
     entries = content.pop("defaults", None) or []
     defaults: list[TaskFile | str] = []
     algo: str | None = None
