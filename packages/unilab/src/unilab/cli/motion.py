@@ -69,7 +69,6 @@ def run(args: Namespace) -> None:
         if not args.fps:
             _log.info(f"The frame rate is taken as {_USUAL_FPS:g} fps; --fps states another.")
     clip = (clip.cut(*args.frames) if args.frames else clip).resampled(args.out_fps)
-    out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as scratch:
         write_npz(scratch, clip, skeleton)
     print(f"Wrote {out}: {len(clip.qpos)} frames at {clip.fps:g} fps, {clip.duration_s:.2f} s")

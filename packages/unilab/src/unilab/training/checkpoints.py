@@ -5,6 +5,7 @@ import logging
 import re
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
 
@@ -35,8 +36,11 @@ def save_checkpoint(folder: Path, content: dict[str, Any], keep: int) -> Path:
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
+    packed = path.read_bytes()  # a file that may not be read is not a damaged one
     try:
-        content: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        if ZipFile(io.BytesIO(packed)).testzip():  # torch does not compare the checksums
+            raise BadZipFile
+        content: dict[str, Any] = torch.load(io.BytesIO(packed), "cpu", weights_only=True)
         version = content["format"]
     except Exception as error:  # torch raises many kinds for a damaged file
         raise RunError(f"{path} is damaged, or is not a unilab checkpoint") from error
@@ -53,4 +57,5 @@ def load_latest(folder: Path) -> dict[str, Any]:
             raise
         except RunError as error:
             _log.warning(f"{error}; trying the one before it")
-    raise RunError(f"{folder} has no checkpoint that can be read; train a new run")
+    fix = "restore one, or train a new run" if checkpoints_in(folder) else "resume the run first"
+    raise RunError(f"{folder} has no checkpoint that can be read; {fix}")

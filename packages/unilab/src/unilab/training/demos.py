@@ -53,7 +53,6 @@ def pack_demo(run: RunFolder, folder: Path) -> Path:
         "env_steps": checkpoint["env_steps"],
     }
     weights = {name: tensor.numpy() for name, tensor in checkpoint["learner"]["actor"].items()}
-    folder.mkdir(parents=True, exist_ok=True)
     with replacing(path := folder / f"{cfg.task}.npz") as scratch:
         np.savez_compressed(scratch, about=json.dumps(about), **weights)
     return path

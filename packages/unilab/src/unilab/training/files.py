@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old version or the new one, never a part of either."""
 
+import errno
 import json
 import math
 import os
@@ -10,18 +11,38 @@ from typing import Any
 
 from unilab.base.errors import RunError
 
+SCRATCH = ".*.partial*"
+"""Matches what a process that was killed while writing leaves behind."""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns the system's refusal to write `path`, or something in it, into a message."""
+    try:
+        yield
+    except BrokenPipeError:  # of standard output
+        raise
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "make room there" if is_full else "make it writable"
+        cause = error.strerror or error
+        raise RunError(f"cannot write {path}: {cause}; {fix}, or use another folder") from error
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path to write. It takes the place of `path` once it is whole and on disk."""
-    scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
-    try:
-        yield scratch
-        with scratch.open("rb") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
+        try:
+            yield scratch
+            with scratch.open("rb") as written:
+                os.fsync(written.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

@@ -1,11 +1,13 @@
 """A run's learning curves, in metrics.jsonl and as TensorBoard events."""
 
 import json
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from unilab.base.errors import RunError
-from unilab.training.files import replacing, require_format, to_json
+from unilab.training.files import require_format, to_json, writing
 
 FORMAT = 1
 METRICS = "metrics.jsonl"
@@ -13,43 +15,49 @@ METRICS = "metrics.jsonl"
 
 def read_metrics(folder: Path) -> list[dict[str, float | None]]:
     """A row for each iteration. A last line that is being written, or was cut off, is left out."""
-    path, rows = folder / METRICS, []
-    for number, line in enumerate(path.read_bytes().split(b"\n")[:-1], 1):
-        try:
-            row = json.loads(line)
-            require_format(path, row["format"], FORMAT)
-            numbers = all(isinstance(value, int | float | None) for value in row.values())
-            if not numbers or not {"env_steps", "training_s"} <= row.keys():
-                raise ValueError
-        except (ValueError, KeyError, TypeError):
-            raise RunError(f"line {number} of {path} is damaged; delete that line") from None
-        rows.append(row)
-    return rows
+    return [row for row, _ in _rows(folder / METRICS)]
 
 
-class MetricsLog:
-    """Entries after `env_steps`, which a run that was killed may have left, are dropped."""
+def start_metrics(folder: Path, env_steps: int) -> Callable[[int, Mapping[str, float]], None]:
+    """Returns a function that logs an iteration, which is in both files when it returns.
 
-    def __init__(self, folder: Path, env_steps: int) -> None:
-        from torch.utils.tensorboard import SummaryWriter  # which a reader does without
+    Entries after `env_steps`, which a run that was killed may have left, are dropped.
+    """
+    # Not its SummaryWriter, whose thread lags behind, and ends in a traceback on a full disk.
+    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+    from tensorboard.summary.writer.record_writer import RecordWriter
 
-        path = folder / METRICS
-        if path.exists():
-            whole = [
-                line for line in path.read_text().splitlines(keepends=True) if line[-1] == "\n"
-            ]
-            with replacing(path) as scratch:
-                scratch.write_text(
-                    "".join(x for x in whole if json.loads(x)["env_steps"] <= env_steps)
-                )
-        self._lines = path.open("a", buffering=1)
-        self._events = SummaryWriter(str(folder), purge_step=env_steps + 1, flush_secs=10)
+    path, events = folder / METRICS, folder / f"events.out.tfevents.{time.time():.6f}"
 
-    def write(self, env_steps: int, metrics: Mapping[str, float]) -> None:
-        self._lines.write(to_json({"format": FORMAT, "env_steps": env_steps, **metrics}) + "\n")
-        for name, value in metrics.items():
-            self._events.add_scalar(name, value, env_steps)
+    def add_event(**fields: Any) -> None:
+        with writing(events), events.open("ab") as file:
+            RecordWriter(file).write(Event(wall_time=time.time(), **fields).SerializeToString())
 
-    def close(self) -> None:
-        self._lines.close()
-        self._events.close()
+    def log(env_steps: int, metrics: Mapping[str, float]) -> None:
+        with writing(path), path.open("a") as file:
+            file.write(to_json({"format": FORMAT, "env_steps": env_steps, **metrics}) + "\n")
+        values = [{"tag": name, "simple_value": value} for name, value in metrics.items()]
+        add_event(step=env_steps, summary={"value": values})
+
+    with writing(path), path.open("ab") as file:
+        file.truncate(sum(size for row, size in _rows(path) if row["env_steps"] <= env_steps))
+    add_event(file_version="brain.Event:2")
+    add_event(step=env_steps + 1, session_log={"status": SessionLog.START})  # voids later steps
+    return log
+
+
+def _rows(path: Path) -> Iterator[tuple[dict[str, Any], int]]:
+    """Each whole line, and its size in bytes."""
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.endswith(b"\n"):
+                return
+            try:
+                row = json.loads(line)
+                require_format(path, row["format"], FORMAT)
+                numbers = all(isinstance(value, int | float | None) for value in row.values())
+                if not numbers or None in (row["env_steps"], row["training_s"]):
+                    raise ValueError
+            except (ValueError, KeyError, TypeError):
+                raise RunError(f"line {number} of {path} is damaged; delete that line") from None
+            yield row, len(line)

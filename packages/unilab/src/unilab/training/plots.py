@@ -50,7 +50,6 @@ def save_plot(runs: Sequence[Curves], path: Path) -> None:
     for run in runs:
         if not run.columns:
             _log.warning(f"{run.label} has not finished an iteration yet, and is left out")
-    path.parent.mkdir(parents=True, exist_ok=True)
     with (
         mpl.style.context(["default", _STYLE]),
         warnings.catch_warnings(record=True) as caught,

@@ -6,11 +6,13 @@ it stores is relative to it.
 
 import fcntl
 import json
+import logging
 import os
 import platform
+import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -19,26 +21,80 @@ from typing import Any
 from unilab.base.errors import RunError
 from unilab.base.variants import assign_variants
 from unilab.training.building import BuiltEnv
-from unilab.training.checkpoints import load_checkpoint, load_latest
+from unilab.training.checkpoints import checkpoints_in, load_checkpoint, load_latest
 from unilab.training.config.loading import allow_imports_from, as_tree
 from unilab.training.config.schema import DEVICE_KEYS, Config
 from unilab.training.config.stored import evaluation_config
 from unilab.training.config.tree import Tree, map_paths, merged
-from unilab.training.files import require_format, write_json
-from unilab.training.sources import CODE, with_copied_sources
+from unilab.training.files import SCRATCH, require_format, write_json, writing
+from unilab.training.metrics import METRICS
+from unilab.training.sources import CODE, SOURCES, with_copied_sources
 from unisim import find_backend
 
 FORMAT = 1
 RECORD = "run_config.json"
 _CHOSEN = "chosen_by_backend"
+_STARTING = ".run.partial"
+
+_log = logging.getLogger("unilab")
 
 
 def require_free(path: Path | None) -> None:
-    if path is not None and path.exists() and (not path.is_dir() or any(path.iterdir())):
+    if path is None or not path.exists() or _is_unborn(path):
+        return
+    if not path.is_dir() or any(path.iterdir()):
         raise RunError(
             f"{path} already exists, and a run is never overwritten; choose another "
             "training.run_dir, or continue it with `unilab resume`"
         )
+
+
+@contextmanager
+def claimed(wanted: Path | None, stem: str) -> Iterator[Path]:
+    """Make and hold the folder `wanted`, or else a new one under runs/."""
+    path = wanted or Path("runs").absolute()
+    with writing(path):
+        path.mkdir(parents=True, exist_ok=True)
+        if wanted is None:
+            path = _new_folder(path, f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}")
+    with _locked(path):
+        require_free(path)
+        yield path
+
+
+def _new_folder(parent: Path, stem: str) -> Path:
+    for number in count(1):
+        with suppress(FileExistsError):
+            (path := parent / (stem if number == 1 else f"{stem}-{number}")).mkdir()
+            break
+    return path
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The lock goes with the process, however that ends."""
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise RunError(f"another process is training in {path}; stop it first") from None
+        except OSError as error:  # as on some clusters' file systems
+            _log.warning(f"{path} cannot be locked ({error.strerror}); start no second run in it")
+        yield
+    finally:
+        os.close(handle)
+
+
+def _is_unborn(path: Path) -> bool:
+    """Whether `train` began to fill the folder, and did not get as far as its record."""
+    return (path / _STARTING).exists() and not (path / RECORD).exists()
+
+
+def _remove_scratch(run: Path) -> None:
+    for pattern in (SCRATCH, f"checkpoints/{SCRATCH}", "videos/.step_*"):
+        for scratch in run.glob(pattern):
+            scratch.unlink(missing_ok=True)
 
 
 class RunFolder:
@@ -50,31 +106,31 @@ class RunFolder:
         self.chosen = chosen
 
     @classmethod
-    def create(cls, cfg: Config) -> "RunFolder":
-        """Claim `training.run_dir`, or else a new folder under runs/."""
-        wanted = cfg.training.run_dir
-        stem = f"{cfg.task}-{cfg.algo.name}-{time.strftime('%Y%m%d-%H%M%S')}"
-        for number in count(1):
-            path = wanted or Path("runs", stem if number == 1 else f"{stem}-{number}").absolute()
-            require_free(wanted)
+    @contextmanager
+    def create(cls, cfg: Config) -> Iterator["RunFolder"]:
+        """Hold a new run for training. It exists from the moment that its record does."""
+        with claimed(cfg.training.run_dir, f"{cfg.task}-{cfg.algo.name}") as path:
+            with writing(path):
+                (path / _STARTING).touch()
+            shutil.rmtree(path / SOURCES, ignore_errors=True)
             try:
-                path.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise RunError(
-                    f"cannot make {path}: {error.strerror}; choose another training.run_dir"
-                ) from error
-            try:
-                (path / "checkpoints").mkdir()  # of two runs that race here, one wins
-                break
-            except FileExistsError:
-                continue
-        return cls(path)
+                yield cls(path)
+            finally:
+                if _is_unborn(path):
+                    shutil.rmtree(path / SOURCES, ignore_errors=True)
+                with suppress(OSError):
+                    _remove_scratch(path)
 
     @classmethod
     def open(cls, given: Path) -> "RunFolder":
         """`given` is a run's folder, or one of its checkpoints."""
         path = given.expanduser().resolve()
         run = cls(path.parent.parent, path) if path.is_file() else cls(path)
+        if _is_unborn(path):
+            raise RunError(
+                f"{given} is still being set up, or was killed then, before any training; in that "
+                "case, give the same `unilab train` command again"
+            )
         if not (run.path / RECORD).is_file():
             inside = sorted(path.glob(f"*/{RECORD}"), key=lambda record: record.stat().st_mtime)
             hint = f"; its newest is {given / inside[-1].parent.name}" if inside else ""
@@ -87,18 +143,17 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the run for training. The lock goes with the process, however that ends."""
-        handle = os.open(self.path, os.O_RDONLY)
-        try:
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise RunError(
-                    f"another process is training in {self.path}; stop it first"
-                ) from None
+        """Hold the run for training, and clear away what a killed command left in it."""
+        with _locked(self.path):
+            with writing(self.path):
+                (self.path / _STARTING).touch()  # a read-only run is refused before any work
+                _remove_scratch(self.path)
             yield
-        finally:
-            os.close(handle)
+
+    @property
+    def has_begun(self) -> bool:
+        """False for a run that was killed before its first checkpoint."""
+        return bool(checkpoints_in(self.checkpoints)) or (self.path / METRICS).exists()
 
     def record(self) -> Tree:
         path = self.path / RECORD
@@ -128,6 +183,8 @@ class RunFolder:
         # Every command settles these afresh.
         tree["sim"]["options"].pop(find_backend(cfg.sim.name).threads_option, None)
         tree["training"] = {k: v for k, v in tree["training"].items() if k not in DEVICE_KEYS}
+        with writing(self.path / SOURCES):
+            tree = with_copied_sources(tree, self.path)
         record = {
             "format": FORMAT,
             "commands": commands,
@@ -145,7 +202,7 @@ class RunFolder:
             "backend_transfer": built.transfer,
             "notes": info.notes,
             "layout": built.layout,
-            "config": with_copied_sources(tree, self.path),
+            "config": tree,
             "generated": generated,
             "variant_assignment": catalog and assign_variants(catalog, envs_of_all_ranks).tolist(),
         }

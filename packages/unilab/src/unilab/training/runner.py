@@ -23,7 +23,7 @@ from unilab.training.config.tree import Tree
 from unilab.training.evaluation import evaluate_run
 from unilab.training.export.policy_file import export_or_warn
 from unilab.training.filming import Filming
-from unilab.training.metrics import MetricsLog
+from unilab.training.metrics import start_metrics
 from unilab.training.progress import progress_bar
 from unilab.training.run_folder import RunFolder, require_free
 from unilab.training.stopping import Stopped, stop_requests
@@ -55,19 +55,20 @@ def train(arguments: Sequence[str], started: float) -> Outcome | None:
     """`started` is `time.monotonic()` at the start of the command. A mistake leaves no folder."""
     cfg, ranks = load_config(arguments), Ranks.from_environment()
     placement, run = _place(cfg, ranks), None
-    with ranks.joined(placement.learner), ExitStack() as stack:
-        if ranks.is_first:
-            require_free(cfg.training.run_dir)
-        generated, cfg, counters = _generated(cfg), listed(cfg), _Counters()
-        trainer = stack.enter_context(open_trainer(cfg, placement, ranks))
-        if ranks.is_first:
-            run = RunFolder.create(cfg)
-            stack.enter_context(run.locked())
-            audit = audit_fields(cfg, placement, ranks)
-            run.write_record(cfg, trainer.built, audit, generated, [["train", *arguments]])
-        _learn(run, cfg, trainer, counters)
-    del trainer  # and its buffers, before the evaluation
-    return _sum_up(run, cfg, counters, started) if run else None
+    with ExitStack() as held:
+        with ranks.joined(placement.learner):
+            if ranks.is_first:
+                require_free(cfg.training.run_dir)
+            generated, cfg, counters = _generated(cfg), listed(cfg), _Counters()
+            with open_trainer(cfg, placement, ranks) as trainer:
+                if ranks.is_first:
+                    run = held.enter_context(RunFolder.create(cfg))
+                    audit = audit_fields(cfg, placement, ranks)
+                    run.write_record(cfg, trainer.built, audit, generated, [["train", *arguments]])
+                _save(run, cfg, trainer, counters)
+                _learn(run, cfg, trainer, counters)
+        del trainer  # and its buffers, before the evaluation
+        return _sum_up(run, cfg, counters, started) if run else None
 
 
 def resume(run: RunFolder, arguments: Sequence[str], started: float) -> Outcome | None:
@@ -77,67 +78,68 @@ def resume(run: RunFolder, arguments: Sequence[str], started: float) -> Outcome 
             f"resume continues from a run's last checkpoint; name its folder, {run.path}"
         )
     ranks = Ranks.from_environment()
-    with ExitStack() as stack:
-        if ranks.is_first:
-            stack.enter_context(run.locked())
+    own = run if ranks.is_first else None
+    with own.locked() if own else nullcontext():
         record = run.record()
         stored = checked(record["config"], [], record["config"])
         cfg = resume_config(record["config"], record["generated"], arguments)
         placement = _place(cfg, ranks)
-        stack.enter_context(ranks.joined(placement.learner))
-        checkpoint = ranks.from_first(run.load_checkpoint() if ranks.is_first else {})
         same_catalog = cfg.env.fixed_model_variants == stored.env.fixed_model_variants
         generated, cfg = record["generated"] if same_catalog else _generated(cfg), listed(cfg)
-        counters = _Counters(
-            checkpoint["env_steps"], checkpoint["iterations"], checkpoint["training_s"]
+        counters, resumption, for_evaluation = _Counters(), None, []
+        with ranks.joined(placement.learner):
+            if saved := ranks.from_first(own.load_checkpoint() if own and own.has_begun else {}):
+                counters = _Counters(saved["env_steps"], saved["iterations"], saved["training_s"])
+                same_task, chosen = cfg.env == stored.env, record["chosen_by_backend"]
+                resumption = Resumption(saved, record["layout"], same_task, chosen)
+            if counters.env_steps >= cfg.training.max_env_steps:
+                for_evaluation = _with_the_budget_spent(cfg, stored, arguments)
+            else:
+                with open_trainer(cfg, placement, ranks, resumption) as trainer:
+                    if cfg.algo.learning_rate != stored.algo.learning_rate:
+                        trainer.learner.optimizers[0].rate.fill_(cfg.algo.learning_rate)
+                    # Before the record, so that a command that fails here can be given again.
+                    _save(own, cfg, trainer, counters)
+                    if own:
+                        audit = audit_fields(cfg, placement, ranks)
+                        commands = [*record["commands"], ["resume", *arguments]]
+                        own.write_record(cfg, trainer.built, audit, generated, commands)
+                    _learn(own, cfg, trainer, counters)
+                del trainer
+        return _sum_up(own, cfg, counters, started, for_evaluation) if own else None
+
+
+def _with_the_budget_spent(cfg: Config, stored: Config, arguments: Sequence[str]) -> list[str]:
+    """The overrides that are left for the evaluation."""
+    if (cfg.env, cfg.eval.env) != (stored.env, stored.eval.env):
+        raise RunError(
+            "the step budget is spent, so nothing would be trained in the changed env; "
+            "raise training.max_env_steps, or score the policy there with `unilab eval`"
         )
-        for_evaluation = []
-        if counters.env_steps >= cfg.training.max_env_steps:
-            if (cfg.env, cfg.eval.env) != (stored.env, stored.eval.env):
-                raise RunError(
-                    "the step budget is spent, so nothing would be trained in the changed env; "
-                    "raise training.max_env_steps, or score the policy there with `unilab eval`"
-                )
-            _log.info("The step budget is spent; raise training.max_env_steps to train on.")
-            for_evaluation = [
-                a for a in arguments if not a.lstrip("+~").startswith(("algo", "training"))
-            ]
-        else:
-            same_task, chosen = cfg.env == stored.env, record["chosen_by_backend"]
-            resumption = Resumption(checkpoint, record["layout"], same_task, chosen)
-            with open_trainer(cfg, placement, ranks, resumption) as trainer:
-                if cfg.algo.learning_rate != stored.algo.learning_rate:
-                    trainer.learner.optimizers[0].rate.fill_(cfg.algo.learning_rate)
-                if ranks.is_first:
-                    audit = audit_fields(cfg, placement, ranks)
-                    commands = [*record["commands"], ["resume", *arguments]]
-                    run.write_record(cfg, trainer.built, audit, generated, commands)
-                _learn(run if ranks.is_first else None, cfg, trainer, counters)
-            del trainer
-    return _sum_up(run, cfg, counters, started, for_evaluation) if ranks.is_first else None
+    _log.info("The step budget is spent; raise training.max_env_steps to train on.")
+    return [a for a in arguments if not a.lstrip("+~").startswith(("algo", "training"))]
+
+
+def _save(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Counters) -> None:
+    content = {**vars(counters), **trainer.state_dict()}
+    if run is not None:
+        save_checkpoint(run.checkpoints, content, cfg.training.keep_checkpoints)
 
 
 def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Counters) -> None:
     """The training loop. It ends with a checkpoint, at the step budget or on a signal."""
     learner, ranks, budget = trainer.learner, trainer.learner.ranks, cfg.training.max_env_steps
     steps = cfg.algo.horizon * cfg.env.num_envs * ranks.size
-
-    def save() -> float:
-        content = {**vars(counters), **trainer.state_dict()}
-        if run is not None:
-            save_checkpoint(run.checkpoints, content, cfg.training.keep_checkpoints)
-        return time.monotonic()
-
+    log = start_metrics(run.path, counters.env_steps) if run else None
     if run is not None:
         _announce(run, cfg, trainer)
     with (
         stop_requests() as stops,
         open_wandb(run.path if run else None, cfg) as wandb,
         closing(Filming(run, cfg, counters.env_steps)) as filming,
-        closing(MetricsLog(run.path, counters.env_steps)) if run else nullcontext() as log,
         progress_bar("Training", budget, counters.env_steps, keep=True, shown=bool(run)) as bar,
     ):
-        saved_at, signal_number = save(), 0
+        saved_at, signal_number = time.monotonic(), 0
         while counters.env_steps < budget and not signal_number:
             began = time.monotonic()
             losses = learner.iterate(counters.env_steps / budget)
@@ -151,7 +153,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
             counters.training_s += took_s
             timing = {"training_s": counters.training_s, "steps_per_s": steps / took_s}
             if log is not None:
-                log.write(counters.env_steps, metrics | timing)
+                log(counters.env_steps, metrics | timing)
                 wandb.write(counters.env_steps, metrics | timing)
 
             # Whatever one rank wants, all do, and at the same iteration.
@@ -159,7 +161,8 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
             signal_number, due = ranks.max(torch.tensor([stops[0] if stops else 0, due])).tolist()
             film = filming.is_due(counters.env_steps) and not signal_number
             if due or film or signal_number or counters.env_steps >= budget:
-                saved_at = save()
+                _save(run, cfg, trainer, counters)
+                saved_at = time.monotonic()
             if film:
                 filming.start(counters.env_steps)
         bar.close()

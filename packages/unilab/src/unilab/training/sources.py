@@ -10,6 +10,7 @@ from pathlib import Path
 from unilab.training.config.catalog import entries_of, find_files
 from unilab.training.config.loading import import_roots
 from unilab.training.config.tree import CATALOG, Key, Tree, map_paths, merged, nested, walk
+from unilab.training.files import replacing
 from unisim import bundle_sources
 
 SOURCES = "sources"
@@ -66,5 +67,5 @@ def _copy_code(folder: Path) -> None:
         for root in import_roots:
             for relative in (stem.with_suffix(".py"), stem / "__init__.py"):
                 if root != folder and Path(file) == root / relative and Path(file).is_file():
-                    (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(file, folder / relative)
+                    with replacing(folder / relative) as scratch:
+                        shutil.copyfile(file, scratch)

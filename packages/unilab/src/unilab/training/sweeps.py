@@ -4,6 +4,7 @@ Every job's config is checked here first. So a mistake in the last job costs no 
 set a job's environment in many ways, so each job checks that ADR-0019's opt-in is the shell's.
 """
 
+import logging
 import os
 import sys
 import time
@@ -11,7 +12,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from math import prod
-from pathlib import Path
 from unittest.mock import patch
 
 import hydra
@@ -27,7 +27,8 @@ from unilab.process_context import (
 from unilab.rl.ranks import Ranks
 from unilab.training.config.loading import load_config
 from unilab.training.config.paths import literal
-from unilab.training.run_folder import require_free
+from unilab.training.files import writing
+from unilab.training.run_folder import claimed
 from unilab.training.runner import Outcome, train
 from unilab.training.tensor_runtime import resolve_training_placement
 
@@ -38,6 +39,8 @@ _NOT_BY_A_KEY = (
     f"no config key may set {CUDA_LEARNER_CPU_CARRIER_OPT_IN} (ADR-0019); set it in the shell "
     "that runs this command"
 )
+
+_log = logging.getLogger("unilab")
 
 
 def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
@@ -60,13 +63,8 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
         folders.add(cfg.training.run_dir)
     if len(folders) > 1:
         raise ConfigError("training.run_dir is the folder of the whole sweep; give it one value")
-    folder = folders.pop() or Path("runs", f"sweep-{time.strftime('%Y%m%d-%H%M%S')}").absolute()
-    require_free(folder)
 
     swept = [word for word, values in zip(ours, choices, strict=True) if values != [word]]
-    place = "hydra.sweep.dir='{}'".format(literal(str(folder)).replace("'", r"\'"))
-    argv = ["unilab", "--multirun", *_QUIET, place, *for_hydra]
-    argv += [f"++{word.lstrip('+')}" for word in swept]
 
     @hydra.main(version_base="1.3")
     def launch(_: object) -> None:
@@ -74,11 +72,15 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
 
     words = [(word, word in swept) for word in ours]
     run_job = partial(_run_job, words, cuda_learner_cpu_carrier_opted_in(), report)
-    try:
-        with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
-            launch()
-    except HydraException as error:
-        raise ConfigError(f"Hydra: {str(error).strip().splitlines()[0]}") from error
+    with claimed(folders.pop(), "sweep") as folder, writing(folder):
+        place = "hydra.sweep.dir='{}'".format(literal(str(folder)).replace("'", r"\'"))
+        argv = ["unilab", "--multirun", *_QUIET, place, *for_hydra]
+        argv += [f"++{word.lstrip('+')}" for word in swept]
+        try:
+            with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+                launch()
+        except HydraException as error:
+            raise ConfigError(f"Hydra: {str(error).strip().splitlines()[0]}") from error
 
 
 def _run_job(
@@ -95,8 +97,12 @@ def _run_job(
         raise ConfigError("give a sweep's values as arguments, not in hydra.sweeper.params")
     values = iter(chosen)
     arguments = [next(values).lstrip("+") if is_swept else word for word, is_swept in words]
-    if outcome := train([*arguments, f"training.run_dir={folder}"], time.monotonic()):
-        report(outcome)
+    try:
+        if outcome := train([*arguments, f"training.run_dir={folder}"], time.monotonic()):
+            report(outcome)
+    except Exception as error:  # Hydra goes on, and at the end raises only the first
+        _log.warning(f"the job in {folder} has failed: {error}")
+        raise
 
 
 def _choices(word: str) -> list[str]:

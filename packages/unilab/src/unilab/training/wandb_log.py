@@ -91,7 +91,6 @@ def _start(folder: Path, cfg: Config, wanted: WandbCfg) -> Any:
 
     id_file = folder / "wandb" / "id"
     if not id_file.exists():
-        id_file.parent.mkdir(exist_ok=True)
         with replacing(id_file) as scratch:
             scratch.write_text(secrets.token_hex(6))
     is_job = folder.name.isdigit()  # of a sweep

@@ -92,7 +92,7 @@ class _LearnerGone(Exception):
 def _receive(link: Connection) -> bytes:
     try:
         return link.recv_bytes()
-    except (EOFError, ConnectionError):
+    except (EOFError, OSError):
         raise _LearnerGone from None
 
 

@@ -122,7 +122,7 @@ class Collector:
             del self._job  # it may hold a checkpoint
             while True:
                 self._handle(self._link.recv_bytes())
-        except (EOFError, ConnectionError):
+        except (EOFError, OSError):  # the second, if it died in the middle of a message
             failure: BaseException = self._obituary()
         except BaseException as error:
             failure = error

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -40,7 +41,6 @@ def export(run: RunFolder, path: Path | None = None) -> Path:
     actor = cfg.algo.make_actor(env.observation_dims["actor"], env.action_dim, torch.Generator())
     actor.load_state_dict(checkpoint["learner"]["actor"])
     content = to_onnx(actor, env.action_dim, {METADATA_KEY: json.dumps(contract)})
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
     if contract["variants"]:
@@ -60,7 +60,7 @@ def export_or_warn(run: RunFolder) -> str | None:
             f"{POLICY} was not written ({type(error).__name__}: {error}). The checkpoints are "
             "safe; try again with `unilab export`"
         )
-        if (run.path / POLICY).is_file():
+        with suppress(OSError):
             (run.path / POLICY).unlink()
         return None
 
