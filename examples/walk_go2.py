@@ -23,6 +23,8 @@ parser.add_argument("robot", help="Unitree's go2.xml")
 parser.add_argument("--velocity", type=float, nargs=3, default=[0.6, 0, 0], help="x, y and yaw")
 parser.add_argument("--seconds", type=float, default=20)
 args = parser.parse_args()
+if not args.policy.endswith(".onnx"):
+    parser.error("name the policy.onnx in the run's folder")
 
 policy = onnxruntime.InferenceSession(args.policy, providers=["CPUExecutionProvider"])
 contract = json.loads(policy.get_modelmeta().custom_metadata_map["unilab"])

@@ -93,7 +93,7 @@ def test_list_names_what_can_be_chosen(cli):
 def test_list_terms_gives_each_terms_parameters_and_meaning(cli):
     code, output, _ = cli("list", "terms")
     assert code == 0 and "Reward terms" in output
-    assert "  root_height_below(height, entity='robot')\n      The root is lower" in output
+    assert "  root_height_below(height, entity='robot')\n      The root is less" in output
     assert "  randomize_gravity(gravity, axes='xyz')" in output and "(env" not in output
 
 

@@ -32,4 +32,4 @@ def closest(name: str, choices: Iterable[str]) -> str:
         return "closest: " + ", ".join(by_lower_case[choice] for choice in alike)
     if not known:
         return "there are none"
-    return "choose from: " + ", ".join(known[:12]) + (", ..." if len(known) > 12 else "")
+    return "choose from: " + ", ".join(known[:30]) + (", ..." if len(known) > 30 else "")

@@ -49,6 +49,11 @@ class Bridge:
             self._tables[name] = tensor.expand(self.num_envs, *rows.shape[1:])
         return self._tables[name]
 
+    def tensors(self) -> list[Tensor]:
+        """All that has been handed out for the present state."""
+        derived = [value for value in self.derived.values() if isinstance(value, Tensor)]
+        return [*self._readings.values(), *self._tables.values(), *derived]
+
     def step(self, control: Tensor) -> None:
         self.backend.step(*self.transfer.send([control]))
         self._refresh()

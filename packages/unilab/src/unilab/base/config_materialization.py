@@ -49,10 +49,13 @@ def _path(data: Any, error: ErrorDetails) -> Iterator[str]:
 def _explain(model: type[BaseModel], key: str, error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         *parents, name = error["loc"]
-        return f"unknown key {key}; {closest(str(name), _keys_at(model, parents))}"
+        known = _keys_at(model, parents)
+        hint = ". A term's own arguments go under `params`" if "params" in known else ""
+        return f"unknown key {key}; {closest(str(name), known)}{hint}"
     if error["type"] == "missing":
         return f"{key} is missing; set it"
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    message = message.partition(", unable to")[0]
     if error["type"] in ("model_type", "dict_type"):
         message = "it should be a mapping of keys to values"
     elif error["type"] == "tuple_type":

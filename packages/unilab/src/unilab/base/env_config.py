@@ -1,4 +1,4 @@
-"""The `env` section of a task. A `#:` comment is a key's meaning in docs/reference/keys.md.
+"""The `env` section of a task. A `#:` comment is a key's meaning in docs/keys.md.
 
 A table of terms maps a name of the user's choice to a term. An entry set to None is switched off.
 """
@@ -24,7 +24,7 @@ class PhysicsCfg(Cfg):
     integrator: Literal["euler", "implicitfast", "implicit", "rk4"] | None = None
     cone: Literal["pyramidal", "elliptic"] | None = None  #: The friction cone
     impratio: Positive | None = None  #: How much stiffer friction is than the normal force
-    iterations: Annotated[Count, Field(le=10_000)] | None = None  #: The solver's, at most
+    iterations: Annotated[Count, Field(le=10_000)] | None = None  #: Of the solver, at most
     ls_iterations: Annotated[Count, Field(le=10_000)] | None = None  #: Its line search's
     noslip_iterations: Annotated[int, Field(ge=0, le=10_000)] | None = None  #: Of the no-slip pass
     tolerance: NonNegative | None = None  #: At which the solver stops
@@ -49,7 +49,9 @@ class EntityCfg(Cfg):
     #: The default pose, by joint name or pattern. A later entry wins, and other joints stay at the
     #: file's reference pose. Keyframes are not used
     joint_pos: dict[str, float] = {}
-    actuators: dict[str, ActuatorCfg | None] = {}  #: Groups of joints with like motors
+    actuators: dict[
+        str, ActuatorCfg | None
+    ] = {}  #: Groups of joints. A value left out keeps the file's
     fit_primitives: bool = False  #: Replace its collision shapes with capsules
     base: Literal["floating", "fixed"] | None = None  #: By default the file decides
     self_collision: bool = True  #: With `false`, its bodies pass through each other
@@ -150,18 +152,16 @@ class TermCfg(Cfg):
 
 
 class ActionCfg(TermCfg):
-    delay_s: Delay | None = None  #: How late its control arrives
+    delay_s: Delay | None = None  #: How late its control arrives: one number, or a range
 
 
 class ObservationCfg(TermCfg):
-    """The policy sees `scale * clip(value + noise)` for the last `history` steps, oldest first."""
-
-    delay_s: Delay | None = None  #: How old the value is
-    noise: NonNegative = 0.0  #: Uniform, ± this
-    noise_std: NonNegative = 0.0  #: Gaussian
+    delay_s: Delay | None = None  #: How old the value is: one number, or a range
+    noise: NonNegative = 0.0  #: Uniform noise, ± this
+    noise_std: NonNegative = 0.0  #: Gaussian noise
     clip: Range | None = None  #: Bounds, before `scale`
-    scale: float = 1.0  #: A factor
-    history: Annotated[Count, Field(le=1000)] = 1  #: How many steps
+    scale: float = 1.0  #: The policy sees `scale * clip(value + noise)`
+    history: Annotated[Count, Field(le=1000)] = 1  #: Steps seen, oldest first
 
 
 class ObservationGroupCfg(Cfg):

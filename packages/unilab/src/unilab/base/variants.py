@@ -47,7 +47,7 @@ class FixedModelVariantsCfg(Cfg):
     glob: str | None = None
     generate: GenerateCfg | None = None  #: Or a generated set
     mesh: MeshCfg = MeshCfg()  #: For bare meshes
-    #: One for each env, over all ranks. Left empty, env `i` gets variant `i mod K`
+    #: One for each env, over all ranks, without patterns. By default env `i` gets `i mod K`
     explicit_variant_names: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...] = ()
 
     @model_validator(mode="after")

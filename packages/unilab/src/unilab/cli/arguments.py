@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from unilab.base.errors import ConfigError
+
 Number = TypeVar("Number", int, float)
 
 
@@ -30,8 +32,11 @@ def add_model(parser: ArgumentParser) -> None:
 
 
 def model_path(model: str) -> Path:
+    from unilab.training.config.builtin import robot_files
     from unilab.training.config.paths import absolute
 
+    if model in robot_files() and not Path(model).exists():
+        raise ConfigError(f"there is no file {model}; for that robot, write builtin:{model}")
     return Path(absolute(("MODEL",), model, Path.cwd()))
 
 

@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import Any
 
 from unilab.base.errors import DivergenceError, ProcessError, UnilabError
 from unilab.cli import (
@@ -61,7 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     # argparse stops gathering overrides at the first option; take those that follow it too.
     if rest and (not hasattr(args, "overrides") or any(word.startswith("-") for word in rest)):
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+        hint = "; a setting is key=value without dashes, such as task=cartpole or env.num_envs=64"
+        parser.error(f"unrecognized arguments: {' '.join(rest)}{hint * ('overrides' in args)}")
     args.overrides, args.started = [*vars(args).get("overrides", []), *rest], started
 
     log, handler = logging.getLogger("unilab"), _Reporter()
@@ -92,8 +94,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             each.removeHandler(handler)
 
 
+class _Parser(argparse.ArgumentParser):
+    """Takes no abbreviated option, which an option added later could make ambiguous."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings, allow_abbrev=False)
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="unilab", description="Robot reinforcement learning that needs no GPU simulator."
     )
     parser.add_argument("--version", action="version", version=f"unilab {version('unilab')}")

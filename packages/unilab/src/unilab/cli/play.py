@@ -13,6 +13,7 @@ from pathlib import Path
 from unilab.base.errors import ConfigError
 from unilab.cli.arguments import add_overrides
 from unilab.cli.showing import add_show_options, present
+from unilab.training.config.builtin import demo_files
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,6 +27,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def subject(args: Namespace) -> tuple[Path | None, list[str]]:
     """The run, if one is named, and the overrides. argparse cannot tell the two apart."""
     words = [args.run, *args.overrides] if args.run else args.overrides
+    if words and words[0] in demo_files() and not Path(words[0]).exists():
+        raise ConfigError(f"{words[0]} is a task, not a run's folder; try `unilab demo {words[0]}`")
     if words and ("=" not in words[0] or Path(words[0]).expanduser().exists()):
         return Path(words[0]), words[1:]
     if not any(word.startswith("task=") for word in words):

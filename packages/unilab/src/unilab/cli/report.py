@@ -44,6 +44,7 @@ def summary_text(run: Path, summary: Mapping[str, Any]) -> str:
             f"Trained for {summary['env_steps']:,} env steps at {summary['steps_per_s']:,.0f} a "
             f"second; this command took {summary['wall_s']:.0f} s.",
             scores_text(summary["eval"]),
+            *([f"The policy is {shown / summary['policy']}"] if summary.get("policy") else []),
             f"Watch it: unilab play {shlex.quote(str(shown))}",
         ]
     )

@@ -112,7 +112,7 @@ def find_terms(kind: str, table: dict[str, C | None], where: str) -> dict[str, T
         key = f"{where}.{name}"
         with blaming(key):
             func = _find_function(kind, cfg.func or name)
-            schema = _parameter_schema(func, kind)
+            schema = parameter_schema(func, kind)
         specs[name] = TermSpec(
             key, cfg, func, dict(materialize(schema, cfg.params, f"{key}.params"))
         )
@@ -162,7 +162,8 @@ def _find_function(kind: str, path: str) -> Callable[..., Any]:
             if not f"{module_name}.".startswith(f"{error.name}."):
                 raise
             raise ConfigError(
-                f"cannot import {module_name!r}; put it beside the task file, or install it"
+                f"cannot import {module_name!r}; put it beside the task file, or install it. "
+                "Write my_terms.NAME for a term in my_terms.py, and a stock term's name alone"
             ) from error
         if not callable(members.get(name)):
             public = [key for key, member in members.items() if callable(member)]
@@ -175,7 +176,7 @@ def _find_function(kind: str, path: str) -> Callable[..., Any]:
 
 
 @cache
-def _parameter_schema(func: Callable[..., Any], kind: str) -> type[BaseModel]:
+def parameter_schema(func: Callable[..., Any], kind: str) -> type[BaseModel]:
     """A model of the term's own parameters, typed by their annotations where they have any."""
     given = ("env",) if isinstance(func, type) else KINDS[kind].arguments
     parameters = list(inspect.signature(func).parameters.values())

@@ -16,7 +16,7 @@ from unilab.base.step import Observations
 from unilab.base.tensors import assign
 from unilab.managers.delay import DelayLine
 from unilab.managers.env import Env
-from unilab.managers.term import Manager, TermSpec, blaming
+from unilab.managers.term import Manager, TermSpec, blaming, try_reading
 
 GroupSpecs = Mapping[str, TermSpec[ObservationCfg]]
 
@@ -54,7 +54,7 @@ class ObservationManager(Manager[ObservationCfg]):
 
     def _check(self, key: str) -> int:
         with blaming(key):
-            value = self.terms[key](self.env)
+            value = try_reading(self.terms[key], self.env)
             if not isinstance(value, Tensor) or value.shape[:1] != (self.env.num_envs,):
                 found = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
                 raise ConfigError(f"it must return a tensor of shape (num_envs, size), not {found}")

@@ -18,7 +18,7 @@ from torch import Tensor
 from unilab.base.env_config import TermCfg
 from unilab.base.errors import ConfigError
 from unilab.managers.env import Env
-from unisim import SimError
+from unisim import SimError, closest
 
 C = TypeVar("C", bound=TermCfg, covariant=True)
 
@@ -59,10 +59,10 @@ class Manager(Generic[C]):
             term.reset(mask)
 
     def check_one_value_per_env(self, flags: bool) -> None:
-        """Call each term once, so that a wrong name or shape is found before the first step."""
+        """Call each term, so that a wrong name or shape is found before the first step."""
         for name, term in self.terms.items():
             with blaming(self.specs[name].key):
-                value = term(self.env)
+                value = try_reading(term, self.env)
                 wanted = f"a {'bool ' if flags else ''}tensor of shape (num_envs,)"
                 if not isinstance(value, Tensor):
                     raise ConfigError(f"it must return {wanted}, not {type(value).__name__}")
@@ -70,6 +70,21 @@ class Manager(Generic[C]):
                     raise ConfigError(
                         f"it must return {wanted}, not {value.dtype} of shape {tuple(value.shape)}"
                     )
+
+
+def try_reading(term: Callable[[Env], Any], env: Env) -> Any:
+    """A term's value. One that writes to what it reads would spoil all terms after it, unseen."""
+    term(env)  # what it reads is made on first use
+    shared = [*env.bridge.tensors(), env.actions.current, env.actions.previous]
+    shared += [command.value for command in env.commands.terms.values()]
+    shared += [entity.default_joint_pos for entity in env.scene.entities.values()]
+    versions = [(tensor, tensor._version) for tensor in shared if not tensor.is_inference()]
+    value = term(env)
+    if any(tensor._version != version for tensor, version in versions):
+        raise ConfigError(
+            "it changes a tensor of the env in place; write x = x - y for x -= y, or use x.clone()"
+        )
+    return value
 
 
 @contextmanager
@@ -86,4 +101,7 @@ def blaming(key: str) -> Iterator[None]:
         frame = (theirs or frames)[-1]
         in_text = isinstance(error, SyntaxError) and f"{error.filename}:{error.lineno}"
         place = in_text or f"{frame.filename}:{frame.lineno}"
-        raise ConfigError(f"{key} raised {type(error).__name__}: {error}\n  at {place}") from error
+        problem = f"{type(error).__name__}: {error}"
+        if isinstance(error, AttributeError) and error.name:
+            problem += f"; {closest(error.name, [n for n in dir(error.obj) if n[0] != '_'])}"
+        raise ConfigError(f"{key} raised {problem}\n  at {place}") from error

@@ -20,7 +20,7 @@ Lag = Annotated[Count, Field(le=100)]
 
 class LearnerCfg(Cfg):
     actor_hidden: Widths = (128, 64)  #: Widths of the actor's hidden layers
-    critic_hidden: Widths = (128, 64)  #: The same for the critic
+    critic_hidden: Widths = (128, 64)  #: Widths of the critic's hidden layers
     activation: Activation = "silu"  #: On a CPU, `elu` and `tanh` cost several times as much
     normalize_observations: bool = True  #: By running means and variances
     horizon: Steps = 16  #: Steps of every env in one iteration

@@ -68,7 +68,7 @@ def distances(env: Env) -> Tensor:
 
 
 def reach(env: Env) -> Tensor:
-    """1 at the grasp site, falling steeply nearby and steadily from there."""
+    """1 - 2.5 d - tanh(d / 0.03) / 2, with d from the gripper to the grasp site."""
     distance = _to_grasp_w(env).norm(dim=1)
     return 1 - 2.5 * distance - 0.5 * (distance / _NEAR_M).tanh()
 

@@ -84,12 +84,12 @@ class ReachableGoals(CommandTerm):
 
 
 def goal_offsets(env: Env, command: str = "goals") -> Tensor:
-    """An observation: from each tip to its goal, in the world's frame."""
+    """From each tip to its goal, in the world's frame."""
     return env.commands.of_type(command, ReachableGoals).offsets_w().flatten(1)
 
 
 def near_goals(env: Env, std: Positive, command: str = "goals") -> Tensor:
-    """A reward: the mean over the tips of exp(-distance to the goal / std)."""
+    """The mean over the tips of exp(-distance to the goal / std)."""
     distances = env.commands.of_type(command, ReachableGoals).offsets_w().norm(dim=2)
     return (distances * (-1 / std)).exp().mean(1)
 

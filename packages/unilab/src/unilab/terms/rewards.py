@@ -98,7 +98,7 @@ def vertical_speed_l2(env: Env, entity: str = "robot") -> Tensor:
 
 
 def roll_pitch_rate_l2(env: Env, entity: str = "robot") -> Tensor:
-    """Squared roll and pitch rates of the root."""
+    """Roll rate² + pitch rate² of the root."""
     return env.scene[entity].root_ang_vel_b[:, :2].square().sum(1)
 
 
@@ -113,7 +113,7 @@ def base_height_l2(env: Env, height: float, entity: str = "robot") -> Tensor:
 
 
 def joint_deviation_l2(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
-    """Squared distance of the joints from the default pose."""
+    """Σ (angle - default angle)² over the joints."""
     robot = env.scene[entity]
     return (
         (robot.joint_pos - robot.default_joint_pos)[:, robot.ids("joint", joints)].square().sum(1)
@@ -127,7 +127,7 @@ def joint_cosine(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor
 
 
 def joint_vel_l2(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
-    """Squared joint speeds."""
+    """Σ speed² over the joints."""
     robot = env.scene[entity]
     return robot.joint_vel[:, robot.ids("joint", joints)].square().sum(1)
 
@@ -143,15 +143,15 @@ def joint_pos_limits(
 
 
 def actuator_force_l2(env: Env, entity: str = "robot") -> Tensor:
-    """Squared actuator forces."""
+    """Σ force² over the actuators."""
     return env.scene[entity].actuator_force.square().sum(1)
 
 
 def action_l2(env: Env) -> Tensor:
-    """Squared action."""
+    """Σ action², as the policy gave it."""
     return env.actions.current.square().sum(1)
 
 
 def action_rate_l2(env: Env) -> Tensor:
-    """Squared change of the action since the last step."""
+    """Σ (action - last action)²."""
     return (env.actions.current - env.actions.previous).square().sum(1)

@@ -87,7 +87,7 @@ def _walking(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str,
         "lift": _short(lift),
         "lift_std": _short(lift * (0.7 if biped else 0.875)),
         "fallen": round(guess.entity.pos[2] - size * (0.4 if biped else 0.63), 3),
-        "distance": _short(4.5 * size),
+        "distance": _short(max(4.5 * size, 0.9)),  # a low robot may be wide, and has arrows above
     }
 
 

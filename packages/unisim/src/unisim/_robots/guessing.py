@@ -59,7 +59,7 @@ def _walker(robot: Robot, source: Path, drivable: list[int]) -> RobotGuess:
     others = [joint for joint in drivable if joint not in joints]
     reasons = {
         "feet": f"{', '.join(names)} end the lowest limbs. Taking x as forward, the first to step "
-        f"{'are' if first[1:] else 'is'} {' and '.join(first)}.",
+        f"{'are' if first[1:] else 'is'} {', '.join(first)}.",
         "pose": f"{f'The keyframe {key!r}' if key else 'Knees bent, feet under the centre of mass'}"
         f". The hips are {height:.2f} m high.",
         "gains": "The legs' stiffness is in proportion to weight times hip height."

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from unilab.base.config_materialization import materialize
 from unilab.base.env_config import EnvCfg, enabled
 from unilab.base.errors import ConfigError
-from unilab.base.variants import CATALOG_FORMS
+from unilab.base.variants import CATALOG_FORMS, FixedModelVariantsCfg
 from unilab.envs.term_lookup import find_env_terms, find_terms
 from unilab.training.config.builtin import CONF
 from unilab.training.config.catalog import with_listed_catalog
@@ -25,7 +25,7 @@ from unilab.training.config.overrides import (
     require_known_nulls,
 )
 from unilab.training.config.paths import literal, resolved
-from unilab.training.config.schema import Config, TrainingCfg
+from unilab.training.config.schema import ALGOS, Config, TrainingCfg
 from unilab.training.config.task_files import TaskFile, compose, interpolate, read_task
 from unilab.training.config.tree import CATALOG, Key, Tree, map_paths, merged, walk
 from unisim import closest
@@ -135,10 +135,13 @@ def _require_keys_in_their_place(tree: Tree) -> None:
         raise ConfigError(
             "`tuning` is for task files; set algo.KEY, env.num_envs or training.max_env_steps"
         )
-    for section, model in (("env", EnvCfg), ("training", TrainingCfg)):
-        for name in tree:
-            if name in model.model_fields and name not in Config.model_fields:
-                raise ConfigError(f"unknown key {name}; closest: {section}.{name}")
+    sections = [("env", EnvCfg), ("training", TrainingCfg), *(("algo", m) for m in ALGOS.values())]
+    sections += [(f"env.{CATALOG}", FixedModelVariantsCfg)]
+    keys: list[Key] = [(at, name) for at, model in sections for name in model.model_fields]
+    keys += [key for key, _ in walk(tree) if key[0] in Config.model_fields]
+    for key in keys:
+        if key[-1] in tree and key[-1] not in Config.model_fields:
+            raise ConfigError(f"unknown key {key[-1]}; closest: {'.'.join(key)}")
 
 
 def _check_entity_names(cfg: Config, before: Tree) -> None:

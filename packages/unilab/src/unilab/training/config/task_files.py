@@ -54,7 +54,10 @@ def read_task(name: str | None, folder: Path, within: tuple[Path, ...] = ()) -> 
     path = _locate(DEFAULT_TASK if name is None else name, folder, within)
     content = read_yaml(path)
     if not isinstance(content, dict):
-        raise ConfigError(f"{path} holds no task; it needs keys such as `env:`, or `defaults:`")
+        raise ConfigError(
+            f"{path} holds no task; it needs keys such as `env:`, or `defaults:`. "
+            "For a robot's file, `unilab init` writes a task"
+        )
     if (version := content.pop("format", FORMAT)) != FORMAT:
         raise ConfigError(
             f"{path} has format {version}, and this unilab reads up to {FORMAT}; upgrade unilab"
@@ -131,6 +134,8 @@ def _locate(name: str, folder: Path, within: tuple[Path, ...]) -> Path:
             return path
     if found:
         raise ConfigError(f"{within[-1]} builds on {name}, which builds on it; break the circle")
+    if inside := sorted(given.glob("*.yaml")):
+        raise ConfigError(f"{given} is a folder; name a task in it, such as {inside[0]}")
     if given.suffix or given.parent != folder:
         raise ConfigError(f"the task file {given} does not exist; check the path")
     hint = closest(name, [*builtin, *packaged])
