@@ -97,7 +97,7 @@ def _run_job(
         raise ConfigError("give a sweep's values as arguments, not in hydra.sweeper.params")
     values = iter(chosen)
     arguments = [next(values).lstrip("+") if is_swept else word for word, is_swept in words]
-    _log.info(f"Job {Path(folder).name}: {' '.join(word.lstrip('+') for word in chosen)}")
+    _log.info(f"Job with {' '.join(word.lstrip('+') for word in chosen)}")
     try:
         if outcome := train([*arguments, f"training.run_dir={folder}"], time.monotonic()):
             report(outcome)
