@@ -1,9 +1,20 @@
 """MJCF files with their meshes and includes, as CAD programs, Git and Windows leave them."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
-from unisim import EntityPlan, FixedVariantPlan, ResetTerm, ScenePlan, SourceError
+from unisim import (
+    EntityPlan,
+    FixedVariantPlan,
+    ResetTerm,
+    ScenePlan,
+    SourceError,
+    bundle_sources,
+    inspect_model,
+)
 from unisim._scene.compiled import compile_scene
 
 CORNERS = [(0, 0, 0), (0.15, 0, 0), (0, 0.03, 0), (0, 0, 0.02)]  # 15 cm³
@@ -62,15 +73,17 @@ def test_a_model_in_millimetres_is_pointed_out(tool):
     ("name", "content", "options", "message"),
     [
         ("w.STL", STL, {"called": "w.stl"}, "the file is .*w.STL; rename it"),
+        ("w.obj", OBJ, {"called": "../Meshes/w.obj"}, "the file is .*meshes/w.obj; rename"),
+        ("w.obj", OBJ.replace("0.15", "1,5"), {}, "'1,5 0 0', which is not three numbers"),
         ("w.stl", "version https://git-lfs.github.com/spec/v1\n", {}, "git lfs pull"),
         ("w.obj", OBJ, {"called": "gone/w.obj"}, "tool.xml: .*gone/w.obj"),
         ("w.obj", OBJ, {"scale": "0,5 1 1"}, "'scale'.*line 1; write numbers like -0.5"),
     ],
-    ids=["case", "lfs", "missing", "comma"],
+    ids=["case", "folder-case", "mesh-comma", "lfs", "missing", "comma"],
 )
 def test_a_mesh_that_cannot_be_used_says_why(tool, tmp_path, name, content, options, message):
     (tmp_path / "Case").touch()
-    if name == "w.STL" and (tmp_path / "case").exists():
+    if "rename" in message and (tmp_path / "case").exists():
         pytest.skip("this file system ignores letter case")
     with pytest.raises(SourceError, match=f"variant 'wedge'.*{message}"):
         tool(name, content, **options)
@@ -80,7 +93,8 @@ def test_a_mesh_that_cannot_be_used_says_why(tool, tmp_path, name, content, opti
     ("content", "encoding", "message"),
     [
         ("<mujoco>\n<worldbody>\n</mujoco>", "utf-8", "inner.xml, line 3: broken XML: mismatched"),
-        ("<mujoco><worldbody/></mujoco>", "utf-16", "inner.xml is in UTF-16"),
+        ('<mujoco><include file="outer.xml"/></mujoco>', "utf-8", "circle.*remove outer.xml from"),
+        ('<mujoco><asset><model file="a.xml"/></asset></mujoco>', "utf-8", "circle.*remove a.xml"),
     ],
 )
 def test_a_broken_include_is_named(tmp_path, content, encoding, message):
@@ -90,6 +104,39 @@ def test_a_broken_include_is_named(tmp_path, content, encoding, message):
     (path := tmp_path / "a.xml").write_text('<mujoco><include file="parts/outer.xml"/></mujoco>')
     with pytest.raises(SourceError, match=message):
         compile_scene(ScenePlan(1, (EntityPlan("robot", path),)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_an_include_reads_the_same_however_it_was_saved_also_in_a_copy(tmp_path, encoding):
+    (parts := tmp_path / "v[2] ${é}" / "parts").mkdir(parents=True)
+    (parts / "w.obj").write_text(OBJ)
+    inner = MODEL.format("w.obj", scale="1 1 1").replace("<body>", '<body name="clé">')
+    (parts / "inner.xml").write_text(inner.replace('<compiler meshdir="meshes"/>', ""), encoding)
+    (path := parts.parent / "a.xml").write_text(
+        '<mujoco><include file="parts/inner.xml"/></mujoco>'
+    )
+    for source in (path, *bundle_sources([path], tmp_path / "copy")):
+        assert inspect_model(source).bodies[0].name == "clé"
+
+
+def test_stripped_paths_stay_stripped_in_a_scene_and_in_a_copy(tmp_path):
+    (tmp_path / "w.obj").write_text(OBJ)
+    text = MODEL.format("gone/w.obj", scale="1 1 1").replace('meshdir="meshes"', 'strippath="true"')
+    (path := tmp_path / "a.xml").write_text(text)
+    (copy,) = bundle_sources([path], tmp_path / "copy")
+    assert inspect_model(copy).mass_kg == pytest.approx(0.015)
+
+
+def test_a_path_that_is_not_utf_8_is_refused(tmp_path):
+    with pytest.raises(SourceError, match="is not UTF-8"):
+        inspect_model(tmp_path / "caf\udce9" / "a.xml")
+
+
+def test_a_mujoco_gl_that_mujoco_refuses_is_a_short_error(monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "no_such_back_end")
+    code = "import unisim\ntry: unisim.inspect_model(None)\nexcept unisim.SimError as e: print(e)"
+    said = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "MUJOCO_GL=no_such_back_end" in said and "unset MUJOCO_GL" in said
 
 
 def test_a_lone_mesh_in_millimetres_is_told_where_to_set_its_scale(tmp_path):

@@ -290,11 +290,40 @@ def test_without_self_collision_a_robot_still_meets_everything_else(urdf):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
-    unbound = "<gazebo><sensor:camera/></gazebo><!-- <xacro:old a='${b}'/> -->"
-    head = '\n<?xml version="1.0" encoding="utf-8"?>\n<robot xmlns:xacro="http://ros.org/xacro">'
+    unbound = "<gazebo><sensor:camera a='${HOME}'/></gazebo><!-- ---- <xacro:old a='${b}'/> -->"
+    head = '<!-- © -->\n<?xml version="1.0" encoding="utf-8"?>\n<robot xmlns:xacro="http://ros.org/xacro">'
     text = f"{head}{LEG.replace('leg', 'jambé')}{unbound}</robot>"
     (path := tmp_path / "mon robot é.xml").write_text(text, encoding, newline="\r\n")
     assert build(path)[0].body("robot/jambé").mass == 2
+
+
+@pytest.mark.parametrize(
+    ("limit", "limits", "effort"),
+    [
+        ('upper="2" effort="7"', (0, 2), 7),
+        ('lower="-1" effort="0"', (-1, 0), None),
+        ('lower="0" upper="0"', None, None),
+        ('lower="-inf" upper="inf" effort="inf"', None, None),
+    ],
+)
+def test_a_limit_that_is_left_out_is_zero_and_an_infinite_one_is_none(urdf, limit, limits, effort):
+    (hip,) = inspect_model(urdf(LEG.replace('lower="-1" upper="2" effort="7"', limit))).joints
+    assert (hip.range, hip.effort_limit) == (limits, effort)
+
+
+def test_a_robot_may_float_from_an_empty_link_but_not_from_a_real_one(urdf):
+    floating = LEG + joint("base", "odom", "trunk", "floating", "")
+    report = inspect_model(urdf(link("odom", 0, None) + floating))
+    assert report.floating_base and [body.name for body in report.bodies] == ["trunk", "leg"]
+    with pytest.raises(SourceError, match="free joint"):
+        build(urdf(link("odom") + floating))
+
+
+def test_a_mesh_from_windows_or_macos_is_found_and_all_its_objects_count(urdf, put):
+    second = WEDGE.format(0.3).partition("f")[0] + "f 5 7 6\nf 5 6 8\nf 5 8 7\nf 6 7 8\n"
+    put("ws/bot/meshes/cle\u0301.obj", f"o small\n{WEDGE.format(0.1)}o large\n{second}")
+    model, notes = build(urdf(link("trunk", collision="package://bot/Meshes/Clé.OBJ")))
+    assert (model.nmeshface, notes) == (8, [])
 
 
 def test_a_xacro_file_gets_the_command_that_expands_it(put):
@@ -315,6 +344,8 @@ def test_a_xacro_file_gets_the_command_that_expands_it(put):
         (LEG.replace('"2"/>', '"-2"/>'), "link 'leg' has a mass of -2"),
         (LEG.replace('child link="leg', 'child link="lag'), "'lag'.*closest: leg"),
         (LEG.replace("revolute", "revolut"), "joint 'hip'.*closest: revolute"),
+        (LEG.replace('lower="-1"', 'lower="3"'), "'hip' has a lower limit of 3, above its upper"),
+        (LEG.replace("leg", "world"), "'world' must be the root"),
         (LEG + link("leg"), "2 links are called 'leg'"),
         (LEG + link("loose"), "'trunk', 'loose' are not joined"),
         (LEG + joint("again", "trunk", "leg"), "child of two joints"),

@@ -1,1 +1,3 @@
 """The MuJoCo Warp adapter."""
+
+import unisim._engine  # noqa: F401

@@ -1,1 +1,3 @@
 """The MuJoCo adapter."""
+
+import unisim._engine  # noqa: F401

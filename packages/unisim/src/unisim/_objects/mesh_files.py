@@ -18,7 +18,9 @@ from unisim.errors import SourceError
 SUFFIXES = (".obj", ".stl")
 MAX_BYTES = 200_000_000
 MAX_TRIANGLES = 1_000_000
+MAX_POLYGON_CORNERS = 2_000
 
+_OBJ_ROW = re.compile(r"^[^\S\n]*+([vf])(?!\S)(.*)", re.MULTILINE)
 _STL_HEADER_BYTES = 84
 _STL_RECORD = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 
@@ -70,7 +72,7 @@ def _check_count(triangles: int) -> None:
 
 
 def _check_finite(vertices: Array) -> None:
-    if not np.isfinite(vertices).all():
+    if not (np.abs(vertices) < 1e30).all():
         raise _Broken("has a vertex that is NaN or infinite; repair the mesh or export it again")
 
 
@@ -103,7 +105,7 @@ def _stl(content: bytes) -> Mesh:
 def _ascii_stl_corners(text: str) -> Array:
     if not text.strip():
         return np.empty((0, 3))
-    _check_count(text.count("endfacet"))
+    _check_count(max(text.count("endfacet"), text.count("vertex ") // 3))
     facets = len(re.findall(r"^[ \t]*endfacet", text, re.MULTILINE))
     rows = re.findall(r"^[ \t]*vertex\b(.*)", text, re.MULTILINE)
     if "endsolid" not in text[text.rfind("endfacet") + 1 :] or len(rows) != 3 * facets:
@@ -116,7 +118,7 @@ def _coordinates(rows: list[str]) -> Array:
     vertices = np.empty((len(rows), 3))
     for index, row in enumerate(rows):
         try:
-            x, y, z = row.split()[:3]
+            x, y, z = row.split(maxsplit=3)[:3]
             vertices[index] = float(x), float(y), float(z)
         except ValueError:
             raise _Broken(
@@ -130,13 +132,14 @@ def _obj(text: str) -> Mesh:
     _check_count(text.count("\nf "))
     rows: list[str] = []
     polygons: list[list[int]] = []
-    for line in re.sub(r"#.*", "", text).replace("\\\n", " ").split("\n"):
-        keyword, *rest = line.split(maxsplit=1) or [""]
-        if keyword == "v":
-            rows.append("".join(rest))
-        elif keyword == "f":
-            polygons.append(_polygon("".join(rest), len(rows)))
-    _check_count(sum(len(polygon) - 2 for polygon in polygons))
+    triangles = 0
+    for found in _OBJ_ROW.finditer(re.sub(r"#.*", "", text).replace("\\\n", " ")):
+        if found[1] == "v":
+            rows.append(found[2])
+        else:
+            polygons.append(_polygon(found[2], len(rows)))
+            triangles += len(polygons[-1]) - 2
+        _check_count(max(triangles, len(rows) // 3))
     vertices = _coordinates(rows)
     _check_finite(vertices)
     faces = []
@@ -151,8 +154,10 @@ def _obj(text: str) -> Mesh:
 
 def _polygon(row: str, vertices_so_far: int) -> list[int]:
     """Zero-based vertex indices. Negative ones count back from the latest vertex."""
+    if len(corners := row.split(maxsplit=MAX_POLYGON_CORNERS)) > MAX_POLYGON_CORNERS:
+        raise _Broken(f"has a face of over {MAX_POLYGON_CORNERS:,} corners; export it as triangles")
     try:
-        indices = [int(corner.partition("/")[0]) for corner in row.split()]
+        indices = [int(corner.partition("/")[0]) for corner in corners]
     except ValueError:
         indices = []
     if len(indices) < 3:

@@ -2,27 +2,19 @@
 
 import html
 import os
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from unisim._scene.sources import is_mesh, is_urdf, read_text
+from unisim._scene.mjcf import MODEL_TAGS, locate
+from unisim._scene.sources import is_mesh, is_urdf, read_text, references, tags
 from unisim._scene.urdf_meshes import MeshFinder
 from unisim._scene.urdf_tree import parse_urdf
-
-_COMMENT_OR_TAG = re.compile(r"<!--.*?-->|<(\w+)(?:\"[^\"]*\"|'[^']*'|[^>\"'])*>", re.DOTALL)
-_PATH_ATTRIBUTE = re.compile(
-    r"\b(file\w*|meshdir|texturedir|assetdir)\s*=\s*([\"'])(.*?)\2", re.DOTALL
-)
-_MODEL_TAGS = ("include", "model")
 
 
 def bundle(sources: Sequence[Path], folder: Path) -> list[Path]:
     sources = [_normal(source) for source in sources]
-    files: dict[
-        Path, str | None
-    ] = {}  # each file, and its new text if it cannot be copied as it is
+    files: dict[Path, str | None] = {}  # with its new text, if it cannot be copied as it is
     folders: set[Path] = set()
     for source in sources:
         files[source] = None
@@ -72,10 +64,12 @@ class _Model:
             edits = []
             for tag, attribute, value, span in _references(text):
                 base = self._home if attribute.endswith("dir") else self._base(tag)
-                target = self._find(value, base, path)
+                target = locate(value, base, path)
+                if not target.exists():  # as under `strippath`
+                    target = locate(Path(value).name, base, path)
                 if Path(value).is_absolute():
                     edits.append((span, html.escape(os.path.relpath(value, base))))
-                if tag == "model" and target not in files:
+                if tag == "model" and target not in files and target.is_file():
                     _Model(target).collect(files, folders)
                 elif target.is_file():  # a visual mesh may be missing
                     files.setdefault(target, None)
@@ -88,31 +82,18 @@ class _Model:
         for tag, attribute, value, _ in _references(self._texts[path]):
             if attribute.endswith("dir"):
                 self._asset_folders[attribute] = _normal(self._home / value)
-            elif (
-                tag == "include"
-                and (found := self._find(value, self._home, path)) not in self._texts
-            ):
+            elif tag == "include" and (found := locate(value, self._home, path)) not in self._texts:
                 self._read(found)
 
     def _base(self, tag: str) -> Path:
-        if tag in _MODEL_TAGS:
+        if tag in MODEL_TAGS:
             return self._home
         own = self._asset_folders.get("texturedir" if tag == "texture" else "meshdir")
         return own or self._asset_folders.get("assetdir", self._home)
 
-    @staticmethod
-    def _find(value: str, base: Path, referrer: Path) -> Path:
-        """Where MuJoCo looks: in `base`, and then beside the file that names it."""
-        places = [_normal(folder / value) for folder in (base, referrer.parent)]
-        return next((place for place in places if place.exists()), places[0])
-
 
 def _references(text: str) -> Iterator[tuple[str, str, str, tuple[int, int]]]:
-    """(tag, attribute, path, where the path stands in `text`) for each path in a model's text."""
-    for tag in _COMMENT_OR_TAG.finditer(text):
-        if tag[1]:
-            for found in _PATH_ATTRIBUTE.finditer(text, *tag.span()):
-                yield tag[1], found[1], html.unescape(found[3]).replace("\\", "/"), found.span(3)
+    return ((tag[1], *reference) for tag in tags(text) for reference in references(tag))
 
 
 def _normal(path: Path) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from unisim._objects.geometry import Mesh
-from unisim._objects.mesh_files import MAX_BYTES
+from unisim._objects.mesh_files import MAX_BYTES, MAX_TRIANGLES
 from unisim.errors import SourceError
 
 # Exporters often leave dangling references here, for which pycollada would refuse the shape too.
@@ -31,12 +31,12 @@ def read_collada(path: Path) -> Mesh:
         raise SourceError(f"{path} is over {MAX_BYTES / 1e6:.0f} MB; export it more coarsely")
     try:
         document = collada.Collada(BytesIO(_LOOKS.sub(b"", path.read_bytes())))
-        parts = [
-            part if hasattr(part, "triangles") else part.triangleset()
-            for geometry in document.scene.objects("geometry")
-            for part in geometry.primitives()
-            if len(part) and not hasattr(part, "lines")
-        ]
+        parts, triangles = [], 0
+        for part in (p for each in document.scene.objects("geometry") for p in each.primitives()):
+            if len(part) and not hasattr(part, "lines"):
+                parts.append(part if hasattr(part, "triangles") else part.triangleset())
+                if (triangles := triangles + len(parts[-1])) > MAX_TRIANGLES:
+                    raise ValueError(f"it has over {MAX_TRIANGLES:,} triangles")
         corners = np.concatenate([part.vertex[part.vertex_index].reshape(-1, 3) for part in parts])
     except Exception as error:  # pycollada lets through whatever a broken file causes
         raise SourceError(f"{path} holds no readable mesh ({error}); export it again") from error

@@ -14,8 +14,9 @@ from unisim._objects.sites import add_object_sites
 from unisim._scene.actuators import apply_actuators
 from unisim._scene.fitting import fit_primitives
 from unisim._scene.mesh_assets import check_mesh_assets
+from unisim._scene.mjcf import read_mjcf
 from unisim._scene.mounting import exclude_self_collision, set_base
-from unisim._scene.sources import is_mesh, is_urdf, read_mjcf, require_file
+from unisim._scene.sources import is_mesh, is_urdf, require_file
 from unisim._scene.urdf import read_urdf
 from unisim.errors import SourceError
 from unisim.plan import EntityPlan, MeshOptions, ScenePlan

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import mujoco
 
+from unisim._objects.geometry import Mesh
 from unisim._objects.mesh_files import is_binary_stl, read_bytes, read_mesh
 from unisim._objects.repair import weld
-from unisim._scene.sources import is_mesh
-from unisim.errors import SourceError
+from unisim._scene.sources import is_mesh, require_same_case
 
 _MAX_STL_BYTES = 84 + 50 * 200_000  # MuJoCo's limit of faces
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_DECIMAL_COMMA = re.compile(rb"\nv[ \t][^\n#,]*+,")  # MuJoCo would take 1,5 for 1
 _FACE = re.compile(rb"\nf[ \t]")
 _NEXT_OBJECT = re.compile(rb"\n[og][ \t]")
 
@@ -26,35 +27,29 @@ def check_mesh_assets(spec: mujoco.MjSpec, source: Path, notes: list[str]) -> No
         if not is_mesh(path):
             continue
         if not path.is_file():  # MuJoCo has more places to look, and says so if it finds none
-            _require_same_case(path, source)
+            require_same_case(path, source)
             continue
         content = read_bytes(path)
         if path.suffix.lower() == ".stl":
             is_readable = is_binary_stl(content) and len(content) <= _MAX_STL_BYTES
         else:
-            is_readable = not content.startswith(_MARKS)
-            if is_readable and _has_several_objects(content):
+            is_readable = not content.startswith(_MARKS) and not _DECIMAL_COMMA.search(content)
+            if is_readable and has_several_objects(content):
                 notes.append(
                     f"MuJoCo reads only the first object or group in {path.name}; export it as "
                     "one, or give each a file and a geom of its own"
                 )
         if not is_readable:
-            read = weld(read_mesh(path))
-            mesh.name, mesh.file, mesh.content_type = mesh.name or path.stem, "", ""
-            mesh.uservert = read.vertices.ravel().tolist()
-            mesh.userface = read.faces.ravel().tolist()
+            mesh.name = mesh.name or path.stem
+            set_triangles(mesh, weld(read_mesh(path)))
 
 
-def _has_several_objects(obj: bytes) -> bool:
+def set_triangles(mesh: mujoco.MjsMesh, read: Mesh) -> None:
+    mesh.file, mesh.content_type = "", ""
+    mesh.uservert, mesh.userface = read.vertices.ravel().tolist(), read.faces.ravel().tolist()
+
+
+def has_several_objects(obj: bytes) -> bool:
     face = _FACE.search(obj)
     start = face and _NEXT_OBJECT.search(obj, face.end())
     return bool(start and _FACE.search(obj, start.end()))
-
-
-def _require_same_case(missing: Path, source: Path) -> None:
-    for sibling in missing.parent.iterdir() if missing.parent.is_dir() else ():
-        if sibling.name.lower() == missing.name.lower():
-            raise SourceError(
-                f"{source} names the mesh {missing.name}, but the file is {sibling}; "
-                "rename it, as letter case matters on this system"
-            )

@@ -1,18 +1,29 @@
 """Opens a model file, however it was saved."""
 
 import codecs
+import html
 import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
-
-import mujoco
 
 from unisim.errors import SourceError, closest
 
 MESH_SUFFIXES = (".obj", ".stl")
 MAX_MODEL_BYTES = 64 * 2**20
+MAX_ELEMENTS = 50_000
 
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_COMMENT_OR_TAG = re.compile(
+    rf"""{_COMMENT.pattern}|<(/?\w++)(?:"[^"]*+"|'[^']*+'|[^<>"']++)*+>""", re.DOTALL
+)
+_PATH_ATTRIBUTE = re.compile(
+    r"\b(file\w*|meshdir|texturedir|assetdir)\s*=\s*([\"'])(.*?)\2", re.DOTALL
+)
 
 
 def is_mesh(path: Path) -> bool:
@@ -20,6 +31,8 @@ def is_mesh(path: Path) -> bool:
 
 
 def require_file(path: Path) -> None:
+    if re.search("[\ud800-\udfff]", str(path)):
+        raise SourceError(f"the path {str(path)!r} is not UTF-8, which MuJoCo needs; rename it")
     if path.is_dir():
         raise SourceError(f"{path} is a folder; name the model file inside it")
     if not path.is_file():
@@ -56,44 +69,71 @@ def is_urdf(path: Path) -> bool:
     return root[1] == "robot"
 
 
-def read_mjcf(path: Path) -> mujoco.MjSpec:
-    text = read_text(path)
-    # MuJoCo goes by the suffix and reads UTF-8 only, so it gets our text under a name it knows.
-    # It matches that name in any folder, so the name must be one that no included file has.
-    alias = path.with_name("unisim-main-file.xml")
-    try:
-        return mujoco.MjSpec.from_file(str(alias), include={alias.name: text.encode()})
-    except ValueError as error:
-        if "XML parse error" in str(error):
-            require_well_formed(path, text)
-            _require_sound_includes(path, path.parent, {path})
-        raise
-
-
 def without_comments(text: str) -> str:
-    return re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL)
+    """With its lines where they were. ROS and MuJoCo allow comments that XML does not."""
+    return _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
 
 
-def _require_sound_includes(path: Path, home: Path, seen: set[Path]) -> None:
-    """MuJoCo does not say which included file it could not parse."""
-    text = without_comments(read_text(path))
-    for _, name in re.findall(r"<include\s+file\s*=\s*([\"'])(.*?)\1", text):
-        for included in {(folder / name).resolve() for folder in (home, path.parent)} - seen:
-            if included.is_file():
-                seen.add(included)
-                require_well_formed(included, read_text(included))
-                if included.read_bytes().startswith(_UTF16_MARKS):
-                    raise SourceError(f"{included} is in UTF-16; save an included file as UTF-8")
-                _require_sound_includes(included, home, seen)
+def tags(text: str) -> Iterator[re.Match[str]]:
+    """Each tag outside comments. Its group 1 is the name, which has a slash if the tag closes."""
+    return (found for found in _COMMENT_OR_TAG.finditer(text) if found[1])
 
 
-def require_well_formed(path: Path, text: str) -> None:
-    """MuJoCo gives a code number for a slip in the XML itself. Expat gives words and a place."""
+def references(tag: re.Match[str]) -> Iterator[tuple[str, str, tuple[int, int]]]:
+    """(attribute, path, where the path stands in the text) for each path in a tag."""
+    for found in _PATH_ATTRIBUTE.finditer(tag.string, *tag.span()):
+        yield found[1], html.unescape(found[3]).replace("\\", "/"), found.span(3)
+
+
+def in_any_case(path: Path) -> Path | None:
+    """Names from Windows often differ in letter case, and those from macOS in their accents."""
     try:
-        expat.ParserCreate().Parse(text.lstrip(), True)
+        if path.exists():
+            return path
+        folder = in_any_case(path.parent)
+        alike = [p for p in folder.iterdir() if _folded(p) == _folded(path)] if folder else []
+    except (OSError, ValueError):
+        return None
+    return min(alike, key=lambda other: (other.name != path.name, other), default=None)
+
+
+def require_same_case(missing: Path, source: Path) -> None:
+    if not missing.exists() and (found := in_any_case(missing)):
+        raise SourceError(
+            f"{source} names {missing}, but the file is {found}; rename it, as letter case and "
+            "the form of accents matter on this system"
+        )
+
+
+def _folded(path: Path) -> str:
+    return unicodedata.normalize("NFC", path.name).casefold()
+
+
+def parse_xml(path: Path, text: str) -> Element:
+    """MuJoCo gives a code number for a slip in the XML itself. Expat gives words and a place."""
+    # Without namespaces, since Gazebo's and Drake's tags often come with undeclared prefixes.
+    text, parser, builder = without_comments(text), expat.ParserCreate(), TreeBuilder()
+    parser.EndElementHandler, elements = builder.end, count(1)
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        require_few_elements(path, next(elements))
+        builder.start(tag, attributes)
+
+    parser.StartElementHandler = start
+    try:
+        parser.Parse(text.lstrip(), True)
     except expat.ExpatError as error:
         line = error.lineno + text[: len(text) - len(text.lstrip())].count("\n")
         problem = expat.ErrorString(error.code)
         if problem == expat.errors.XML_ERROR_NO_ELEMENTS:
             problem = "the file ends before all its tags are closed"
         raise SourceError(f"{path}, line {line}: broken XML: {problem}") from error
+    return builder.close()
+
+
+def require_few_elements(path: Path, elements: int) -> None:
+    if elements > MAX_ELEMENTS:
+        raise SourceError(
+            f"{path} has over {MAX_ELEMENTS:,} elements, with all that it includes or repeats; "
+            "name a file with one robot or object in it"
+        )

@@ -14,9 +14,11 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
+from unisim._objects.mesh_files import read_bytes, read_mesh
+from unisim._objects.repair import weld
 from unisim._scene.collada import can_read_collada, is_collada, read_collada
 from unisim._scene.diagnostics import some
-from unisim._scene.mesh_assets import check_mesh_assets
+from unisim._scene.mesh_assets import check_mesh_assets, has_several_objects, set_triangles
 from unisim._scene.sources import is_mesh
 from unisim._scene.urdf_meshes import MeshFinder
 from unisim._scene.urdf_tree import parse_urdf
@@ -36,9 +38,6 @@ def read_urdf(path: Path, visuals: bool, notes: list[str]) -> mujoco.MjSpec:
     _mend_inertias(robot, notes)
     mimics = _take_mimics(robot, path)
     _set_compiler(robot)
-    for limit in robot.iterfind("joint/limit[@effort]"):
-        if float(limit.attrib["effort"]) <= 0:  # CAD exporters write 0 for "not filled in"
-            del limit.attrib["effort"]
     try:
         spec = mujoco.MjSpec.from_string(tostring(robot, "unicode"))
     except ValueError as error:  # whose line is not the file's
@@ -124,10 +123,12 @@ def _is_known_format(file: Path) -> bool:
 
 
 def _load(mesh: mujoco.MjsMesh, file: Path) -> None:
-    mesh.file = "" if is_collada(file) else str(file)
+    """As in ROS, all the objects of a file count."""
+    mesh.file = str(file)
     if is_collada(file):
-        read = read_collada(file)
-        mesh.uservert, mesh.userface = read.vertices.ravel().tolist(), read.faces.ravel().tolist()
+        set_triangles(mesh, read_collada(file))
+    elif file.suffix.lower() == ".obj" and has_several_objects(read_bytes(file)):
+        set_triangles(mesh, weld(read_mesh(file)))
 
 
 def _is_drawable(file: Path) -> bool:

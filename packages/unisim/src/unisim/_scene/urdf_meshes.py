@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
-from unisim._scene.sources import MESH_SUFFIXES, is_mesh
+from unisim._scene.sources import MESH_SUFFIXES, in_any_case, is_mesh
 
 _IN_PACKAGE = re.compile(r"(?:(?:package|model)://([^/]+)|(?:file://)?\$\(find ([^)]+)\))/+(.*)")
 _LEVELS_UP = 3
@@ -34,8 +34,12 @@ class MeshFinder:
 
     def find(self, filename: str) -> Path | None:
         """An OBJ or STL file stands in for one of the same name in any other format."""
-        found = (_in_any_case(place) for place in self.places(filename))
-        return next((path for path in found if path is not None), None)
+        for place in self.places(filename):
+            stand_ins = () if is_mesh(place) else MESH_SUFFIXES
+            for name in (*(place.stem + suffix for suffix in stand_ins), place.name):
+                if (found := in_any_case(place.parent / name)) and found.is_file():
+                    return found
+        return None
 
     def _package_folders(self, package: str) -> list[Path]:
         """The package that holds the URDF, those that ROS knows, a neighbour, or a renamed one."""
@@ -50,16 +54,3 @@ class MeshFinder:
             *(folder / package for folder in (*known, *self._near)),
             *self._near[:-1],
         ]
-
-
-def _in_any_case(place: Path) -> Path | None:
-    """Files that were exported on Windows often differ from their references in letter case."""
-    try:
-        if is_mesh(place) and place.is_file():
-            return place
-        beside = {path.name.lower(): path for path in place.parent.iterdir() if path.is_file()}
-    except OSError:
-        return None
-    stand_ins = [] if is_mesh(place) else [place.stem + suffix for suffix in MESH_SUFFIXES]
-    names = (name.lower() for name in (*stand_ins, place.name))
-    return next((beside[name] for name in names if name in beside), None)

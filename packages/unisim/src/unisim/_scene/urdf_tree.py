@@ -1,19 +1,18 @@
 """Parses a URDF, and refuses by name what MuJoCo would misread or refuse without saying where."""
 
 import math
-import re
 import shlex
 from collections import Counter
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
-from unisim._scene.sources import read_text, require_well_formed, without_comments
+from unisim._scene.sources import parse_xml, read_text
 from unisim.errors import SourceError, closest
 
 MAX_LINKS = 1000
 MAX_DEPTH = 100
 
+_UNLIMITED = 1e9
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "spherical")
 _NUMBERS = {  # For each element, its numeric attributes and how many numbers each holds.
     "origin": {"xyz": 3, "rpy": 3},
@@ -33,26 +32,25 @@ _NUMBERS = {  # For each element, its numeric attributes and how many numbers ea
 
 def parse_urdf(path: Path) -> Element:
     """The <robot> element, whose links form one tree and whose numbers are all finite."""
-    text = read_text(path)
-    if re.search(r"<xacro:|\$\{|\$\(arg ", without_comments(text)):
+    robot = parse_xml(path, read_text(path))
+    is_template = any(element.tag.startswith("xacro:") for element in robot.iter())
+    robot[:] = [part for part in robot if part.tag in ("link", "joint", "material", "mujoco")]
+    values = (value for element in robot.iter() for value in element.attrib.values())
+    if is_template or any("${" in value or "$(arg " in value for value in values):
         plain = path.with_name(path.name.removesuffix(".xacro").removesuffix(".urdf") + ".urdf")
         plain = plain.with_stem(f"{plain.stem}_expanded") if plain.exists() else plain
         raise SourceError(
             f"{path} is a xacro template; expand it with `xacro {shlex.quote(str(path))} -o "
             f"{shlex.quote(str(plain))}` (from ROS, or `pip install xacro`), and name that file"
         )
-    require_well_formed(path, text)
-    # Without namespaces, since Gazebo's and Drake's tags often come with undeclared prefixes.
-    parser, builder = expat.ParserCreate(), TreeBuilder()
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.Parse(text.lstrip(), True)
-    robot = builder.close()
-    robot[:] = [part for part in robot if part.tag in ("link", "joint", "material", "mujoco")]
     try:
         _check_size(robot)
         _check_tree(robot)
         for part in (*robot.findall("link"), *robot.findall("joint")):
             _check_numbers(part)
+        for joint in robot.findall("joint"):
+            _settle_limit(joint)
+        _settle_floating_root(robot)
     except SourceError as error:
         raise SourceError(f"{path}: {error}") from None
     return robot
@@ -91,7 +89,9 @@ def _check_tree(robot: Element) -> None:
                     f"the {role} of joint {name!r} is {link!r}, which is not a link; "
                     + closest(link, links)
                 )
-        if (child := _link_of(joint, "child")) in parents:
+        if (child := _link_of(joint, "child")) == "world":
+            raise SourceError(f"the link 'world' must be the root, but joint {name!r} moves it")
+        if child in parents:
             raise SourceError(
                 f"link {child!r} is the child of two joints; URDF cannot close a loop, so remove "
                 f"{name!r} or use MJCF"
@@ -119,6 +119,8 @@ def _check_numbers(part: Element) -> None:
                 numbers = [float(word) for word in text.split()]
             except ValueError:
                 numbers = []
+            if element.tag == "limit":  # where "inf" is how some files say that there is none
+                numbers = [min(max(number, -_UNLIMITED), _UNLIMITED) for number in numbers]
             if len(numbers) != count or not all(map(math.isfinite, numbers)):
                 wanted = "a number" if count == 1 else "three numbers, with spaces between them,"
                 raise SourceError(
@@ -126,3 +128,29 @@ def _check_numbers(part: Element) -> None:
                     f"write {wanted} like -0.5"
                 )
             element.set(attribute, " ".join(map(repr, numbers)))
+
+
+def _settle_limit(joint: Element) -> None:
+    """MuJoCo would drop a range that lacks an end, which in URDF is 0, or that is reversed."""
+    for limit in joint.findall("limit"):
+        lower, upper, effort = (float(limit.get(key, 0)) for key in ("lower", "upper", "effort"))
+        if lower > upper and joint.get("type") in ("revolute", "prismatic"):
+            raise SourceError(
+                f"joint {joint.get('name')!r} has a lower limit of {lower:g}, above its upper "
+                f"limit of {upper:g}; swap them"
+            )
+        # CAD exporters write 0 for "not filled in".
+        limit.attrib = {"effort": repr(effort)} if 0 < effort < _UNLIMITED else {}
+        if 0 < upper - lower < 2 * _UNLIMITED:
+            limit.attrib |= {"lower": repr(lower), "upper": repr(upper)}
+
+
+def _settle_floating_root(robot: Element) -> None:
+    """An empty root such as `odom`, from which the whole robot floats, stands for the world."""
+    joints = robot.findall("joint")
+    children = {_link_of(joint, "child") for joint in joints}
+    (root,) = (link for link in robot.findall("link") if link.get("name") not in children)
+    held = [joint for joint in joints if _link_of(joint, "parent") == root.get("name")]
+    if not len(root) and [joint.get("type") for joint in held] == ["floating"]:
+        root.set("name", "world")
+        held[0].findall("parent")[0].set("link", "world")
