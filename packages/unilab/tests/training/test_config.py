@@ -101,6 +101,10 @@ def test_a_missing_or_broken_model_file_is_named(refused, write, content, messag
         ("env:\n  num_envs: 3\n  num_envs: 4", "line 3: the key 'num_envs' is already on line 2"),
         ("env: {num_envs: 3", "line 1"),
         ("defaults: [gone.yaml]", "gone.yaml does not exist"),
+        ("defaults: [~nobody_here/a.yaml]", "a.yaml does not exist"),
+        ("env: {}\n---\nenv: {}", "line 2: but found another document; remove this ---"),
+        ("defaults: [cartpole]\nenv:\n  rewards:\n  - calm: {}", "without dashes"),
+        ("env: !!bool perhaps", "is not YAML text"),
         ("defaults: [task.yaml]", "break the circle"),
         ("defaults: [{sim: mujoco}]", "`defaults` lists tasks to build on"),
         ("defaults: [cartpole]\nalgo: ppo", "give algo=NAME on the command line"),
@@ -150,7 +154,7 @@ def test_numbers_and_names_are_read_as_people_mean_them(write):
           rewards:
             on: {func: is_alive, weight: 1e-3}
           events:
-            reset_cart: {params: {velocity: [-1E-1, 1_0]}}
+            reset_cart: {params: {velocity: [-.1, 1_0]}}
     """
     cfg = load_config([f"task={write('task.yaml', text)}", "env.num_envs=1e2"])
     assert (cfg.training.max_env_steps, cfg.env.num_envs) == (2_000_000, 100)
@@ -169,6 +173,12 @@ def test_a_variants_name_is_kept_as_written(write):
     for overrides in ([], [f"{key}.explicit_variant_names={listed}", f"{key}.variants.2.name=1_2"]):
         read = load_config([f"task={task}", *overrides]).env.fixed_model_variants
         assert read.names == read.explicit_variant_names == names
+
+
+def test_a_joint_may_be_called_by_a_number(make, write):
+    write("a.xml", robot_files()["cartpole"].read_text().replace('"hinge"', '"2"'))
+    task = write("task.yaml", CARTPOLE.replace("builtin:cartpole", "a.xml").replace("hinge", "2"))
+    assert make(task).scene["robot"].joint_names[1] == "2"
 
 
 def test_a_task_may_be_pasted_with_its_code_fence(write):

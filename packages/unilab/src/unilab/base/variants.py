@@ -21,7 +21,7 @@ CATALOG_FORMS = ("variants", "glob", "generate")
 
 class VariantCfg(Cfg):
     #: Its family is the part before the first underscore
-    name: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+    name: Annotated[str, Field(min_length=1)]
     source_model_file: Path  #: MJCF, URDF, OBJ or STL
 
 
@@ -48,7 +48,7 @@ class FixedModelVariantsCfg(Cfg):
     generate: GenerateCfg | None = None  #: Or a generated set
     mesh: MeshCfg = MeshCfg()  #: For bare meshes
     #: One for each env, over all ranks, without patterns. By default env `i` gets `i mod K`
-    explicit_variant_names: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...] = ()
+    explicit_variant_names: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _has_one_form_and_unique_names(self) -> Self:

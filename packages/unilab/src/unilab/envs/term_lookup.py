@@ -190,7 +190,10 @@ def parameter_schema(func: Callable[..., Any], kind: str) -> type[BaseModel]:
             fields[parameter.name] = (_annotation(parameter, module), default)
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
     settings = ConfigDict(
-        extra="allow" if open_ended else "forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+        coerce_numbers_to_str=True,
+        extra="allow" if open_ended else "forbid",
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
     )
     return create_model("Parameters", __config__=settings, **fields)
 

@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from math import isfinite
 from pathlib import Path
 
@@ -21,6 +20,7 @@ _SEPARATORS = ",;\t| "
 _COUNTERS = ("", "index", "frame")
 _MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|None", re.IGNORECASE)
 _ROWS_SAMPLED = 100
+_MAX_CELL_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,16 @@ def read_table(path: Path, width: int, layout: str) -> Table:
     if path.stat().st_size > MAX_BYTES:
         raise ConfigError(f"it is over the limit of {MAX_BYTES >> 20} MB; split it")
     text = decoded(path.read_bytes()).replace("\N{MINUS SIGN}", "-").replace("\xa0", " ")
-    lines = text.splitlines()
-    sample = list(islice(filter(str.strip, lines), _ROWS_SAMPLED))
     if "\0" in text:
         raise ConfigError("it is not text; save it as CSV in UTF-8")
-    if len(lines) > 2 * MAX_FRAMES + _ROWS_SAMPLED:  # each row may have a blank line after it
-        raise ConfigError(f"it has {len(lines):,} rows, and the limit is {MAX_FRAMES:,}; split it")
+    most = MAX_FRAMES + _ROWS_SAMPLED
+    lines = re.split(r"\r\n?|\n", text, maxsplit=2 * most)  # a blank line may follow each row
+    filled = list(filter(str.strip, lines))
+    if len(filled) > most or len(lines) > 2 * most:
+        raise ConfigError(f"it has too many rows, and the limit is {MAX_FRAMES:,}; split it")
+    if any(len(line) > _MAX_CELL_CHARACTERS * (width + 1) for line in filled):
+        raise ConfigError(f"it has a very long line; each frame needs a line with {layout}")
+    sample = filled[:_ROWS_SAMPLED]
     separator = max(_SEPARATORS, key=lambda s: sum(_count_numbers(c) for _, c in _rows(sample, s)))
 
     header: list[str] = []

@@ -7,7 +7,6 @@ places. So the bodies may come in any order after the root, and there may be mor
 
 import logging
 import zipfile
-import zlib
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -30,6 +29,7 @@ from unisim import Skeleton
 
 FORMAT = 1
 MAX_BYTES = 2**30
+MAX_BODIES = 1000
 
 _FORMAT_KEY = "unilab_format"
 _NEEDED = ("fps", "joint_pos", "body_pos_w", "body_quat_w")
@@ -112,11 +112,12 @@ def _load(path: Path) -> dict[str, NDArray[np.generic]]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-            for key in (_FORMAT_KEY, *_NEEDED, "joint_names", "body_names"):
-                if key not in members:
-                    continue
-                if members[key].file_size > MAX_BYTES:
-                    raise ConfigError(f"{key} is over the limit of {MAX_BYTES >> 20} MB; split it")
+            used = [k for k in (_FORMAT_KEY, *_NEEDED, "joint_names", "body_names") if k in members]
+            if sum(members[key].file_size for key in used) > MAX_BYTES:
+                raise ConfigError(
+                    f"unpacked, it is over the limit of {MAX_BYTES >> 20} MB; split it"
+                )
+            for key in used:
                 with archive.open(members[key]) as member:
                     try:
                         stored[key] = np.lib.format.read_array(member, allow_pickle=False)
@@ -126,8 +127,13 @@ def _load(path: Path) -> dict[str, NDArray[np.generic]]:
                                 f"{key} is not a plain array ({error}). Pickles can run code and "
                                 "are never loaded; save it as numbers"
                             ) from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError) as error:
+    except ConfigError:
+        raise
+    except Exception as error:  # zipfile and NumPy let through whatever a broken file causes
         raise ConfigError(f"it is damaged ({error}); copy or convert it again") from error
+    for key, array in stored.items():
+        if array.size > (MAX_BYTES // 16 if key in _NEEDED[1:] else MAX_BODIES):
+            raise ConfigError(f"{key} has {array.size:,} values, which is too many; check the file")
     if (version := stored.get(_FORMAT_KEY, np.array(FORMAT)).ravel().tolist()) != [FORMAT]:
         raise ConfigError(
             f"it has format {', '.join(map(str, version))}, and this unilab reads up to {FORMAT}; "
@@ -156,7 +162,8 @@ def _checked(
             f"{joints}); use the robot that the motion was made for"
         )
     require_length(frames := len(joint_pos), float(fps))
-    bodies = max(1, pos.shape[1]) if pos.ndim == 3 else 1
+    if (bodies := max(1, pos.shape[1]) if pos.ndim == 3 else 1) > MAX_BODIES:
+        raise ConfigError(f"it has {bodies:,} bodies, and the limit is {MAX_BODIES:,}; drop some")
     if (pos.shape, quat.shape) != ((frames, bodies, 3), (frames, bodies, 4)):
         raise ConfigError(
             f"body_pos_w and body_quat_w have the shapes {tuple(pos.shape)} and "
@@ -175,8 +182,9 @@ def _checked(
 
 def _names(stored: dict[str, NDArray[np.generic]], key: str) -> list[str]:
     """Without the prefix of a scene, as in "robot/pelvis"."""
-    names = stored[key].astype(str).ravel().tolist() if key in stored else []
-    return [name.removeprefix("robot/") for name in names]
+    names = stored[key].ravel().tolist() if key in stored else []
+    texts = (name.decode(errors="replace") if type(name) is bytes else str(name) for name in names)
+    return [text.removeprefix("robot/") for text in texts]
 
 
 def _misfit(skeleton: Skeleton, qpos: Tensor, pos: Tensor, quat: Tensor) -> tuple[float, str]:

@@ -20,7 +20,7 @@ from unilab.training.config.tree import (
     walk,
     with_one_catalog_form,
 )
-from unilab.training.config.yaml_files import parse_yaml
+from unilab.training.config.yaml_files import MAX_DEPTH, parse_yaml
 from unisim import closest
 
 GROUPS = ("task", "algo", "sim")
@@ -50,7 +50,7 @@ def parse_overrides(arguments: Sequence[str]) -> tuple[dict[str, str], list[Over
         if name.startswith("~"):
             name, equals, text = name[1:], "=", "null"
         key = tuple(name.strip().split("."))
-        if not equals or not all(key):
+        if not equals or not all(key) or key[MAX_DEPTH:]:
             raise ConfigError(
                 f"{argument!r} is not key=value, such as task=cartpole or env.num_envs=64"
             )
@@ -107,7 +107,7 @@ def _with_item(tree: Tree, override: Override) -> Tree | None:
 def _parse_value(name: str, text: str) -> Any:
     try:
         parsed = OverridesParser.create().parse_override(f"key={text}")
-    except HydraException:
+    except (HydraException, ValueError):
         # The grammar has no room for accents or quoted keys; YAML does.
         return parse_yaml(text, name) if text.lstrip().startswith(("[", "{")) else text
     if parsed.is_sweep_override():

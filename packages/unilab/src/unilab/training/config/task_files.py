@@ -1,9 +1,12 @@
 """Reads a task file and its bases, and has Hydra compose them with a learner and a backend."""
 
 import hashlib
+import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +23,16 @@ from unilab.base.plugins import packaged_tasks
 from unilab.training.config.builtin import CONF, DEFAULT_TASK, group_files
 from unilab.training.config.paths import anchored, literal
 from unilab.training.config.schema import ALGOS, TuningCfg
-from unilab.training.config.tree import Tree, merged, with_one_catalog_form
-from unilab.training.config.yaml_files import read_yaml
+from unilab.training.config.tree import Key, Tree, map_texts, merged, with_one_catalog_form
+from unilab.training.config.yaml_files import MAX_BYTES, read_yaml
 from unisim import closest, find_backend
 
 FORMAT = 1
+MAX_FILES = 100
+MAX_INDIRECT_LOOK_UPS = 1000
+
 _GROUP = "unilab_task"  # Hydra's store is global, so the name must not clash with an application's
+_INNERMOST = re.compile(r"(?<!\\)\$\{[^${}]*\}")
 
 
 @dataclass(frozen=True)
@@ -49,9 +56,15 @@ class TaskFile:
         yield self
 
 
-def read_task(name: str | None, folder: Path, within: tuple[Path, ...] = ()) -> TaskFile:
+def read_task(name: str | None, folder: Path) -> TaskFile:
     """`name` is a built-in or a package's task, or a YAML file's path relative to `folder`."""
-    path = _locate(DEFAULT_TASK if name is None else name, folder, within)
+    return _read(DEFAULT_TASK if name is None else name, folder, (), count(1))
+
+
+def _read(name: str, folder: Path, within: tuple[Path, ...], reads: Iterator[int]) -> TaskFile:
+    if next(reads) > MAX_FILES:
+        raise ConfigError(f"{within[0]} builds on over {MAX_FILES} files, with repeats; join some")
+    path = _locate(name, folder, within)
     content = read_yaml(path)
     if not isinstance(content, dict):
         raise ConfigError(
@@ -70,7 +83,7 @@ def read_task(name: str | None, folder: Path, within: tuple[Path, ...] = ()) -> 
             case "_self_":
                 defaults.append(entry)
             case str():
-                defaults.append(read_task(entry, path.parent, (*within, path)))
+                defaults.append(_read(entry, path.parent, (*within, path), reads))
             case {"override /algo": str(learner)}:
                 algo = learner
             case _:
@@ -99,25 +112,50 @@ def compose(task: TaskFile, choices: Mapping[str, str]) -> Tree:
         with _own_hydra():
             tree: Any = OmegaConf.to_container(hydra.compose("config", selection))
     except (HydraException, OmegaConfBaseException) as error:
-        raise ConfigError(f"{task.path}: {_first_line(error.__cause__ or error)}") from error
+        problem = _first_line(error.__cause__ or error)
+        if "Cannot merge" in str(error):
+            problem = "it has a list where a task that it builds on has keys, or the reverse"
+            problem += "; write a table of terms as `name: ...`, without dashes"
+        raise ConfigError(f"{task.path}: {problem}") from error
     if "sim" in choices:
         tree = merged(tree, {"sim": {"name": sim}})
     return {**tree, "task": literal(task.path.stem)}
 
 
 def interpolate(tree: Tree) -> Tree:
+    """Look-ups are counted, since a few values that name each other can grow without end."""
+    look_ups, characters = MAX_INDIRECT_LOOK_UPS, MAX_BYTES
+
+    def counted(value: Any) -> Any:
+        nonlocal look_ups, characters
+        look_ups, characters = look_ups - 1, characters - len(str(value))
+        if min(look_ups, characters) < 0:
+            raise ValueError("its ${...} lead to too many others; write some values out")
+        return value
+
+    def marked(_: Key, text: str) -> str:
+        nonlocal look_ups
+        text, written = _INNERMOST.subn(r"${unilab.counted:\g<0>}", text)
+        look_ups += written
+        return text
+
+    OmegaConf.register_new_resolver("unilab.counted", counted, replace=True)
     try:
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
+        resolved: Any = OmegaConf.to_container(
+            OmegaConf.create(map_texts(tree, marked)), resolve=True
+        )
     except OmegaConfBaseException as error:
         where = f"{error.full_key}: " if error.full_key else ""
-        raise ConfigError(rf"{where}{_first_line(error)}; write \${{ for a literal ${{") from error
+        problem = _first_line(error).rpartition("resolving interpolation: ")[2]
+        hint = "" if min(look_ups, characters) < 0 else r"; write \${ for a literal ${"
+        raise ConfigError(f"{where}{problem}{hint}") from error
     return dict(resolved)
 
 
 def _locate(name: str, folder: Path, within: tuple[Path, ...]) -> Path:
     if not name.strip():
         raise ConfigError("the task's name is empty; give a built-in task or a YAML file")
-    builtin, given = group_files("task"), folder / Path(name).expanduser()
+    builtin, given = group_files("task"), folder / os.path.expanduser(name)  # noqa: PTH111
     # A file's `defaults` look beside it first. The command line takes a bare name for a built-in.
     beside = [given, *(Path(f"{given}{suffix}") for suffix in (".yaml", ".yml"))]
     packaged = {} if name in builtin or given.suffix else packaged_tasks()

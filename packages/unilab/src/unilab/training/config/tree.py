@@ -39,12 +39,17 @@ def is_path(key: Key) -> bool:
 
 
 def map_paths(tree: Any, change: Callable[[Key, str], str], key: Key = ()) -> Any:
-    """A copy of `tree` in which each path or glob is `change(its key, its text)`."""
+    """`map_texts`, for paths and globs alone."""
+    return map_texts(tree, lambda at, text: change(at, text) if is_path(at) else text, key)
+
+
+def map_texts(tree: Any, change: Callable[[Key, str], str], key: Key = ()) -> Any:
+    """A copy of `tree` in which each text is `change(its key, the text)`."""
     if isinstance(tree, dict):
-        return {name: map_paths(value, change, (*key, str(name))) for name, value in tree.items()}
+        return {name: map_texts(value, change, (*key, str(name))) for name, value in tree.items()}
     if isinstance(tree, list):
-        return [map_paths(value, change, key) for value in tree]
-    return change(key, tree) if isinstance(tree, str) and is_path(key) else tree
+        return [map_texts(value, change, key) for value in tree]
+    return change(key, tree) if isinstance(tree, str) else tree
 
 
 def with_one_catalog_form(layer: Tree) -> Tree:

@@ -11,8 +11,9 @@ import yaml
 from unilab.base.errors import ConfigError
 
 MAX_BYTES = 16 * 2**20
-MAX_VALUES = 1_000_000
+MAX_VALUES = 100_000
 MAX_DEPTH = 50
+_MAX_DIGITS = 400
 
 # Text copied from a web page has no-break spaces where YAML needs plain ones.
 _PASTED_SPACES = re.compile(
@@ -20,15 +21,24 @@ _PASTED_SPACES = re.compile(
 )
 _FENCED = re.compile(r"\A(\s*)```\w*(\s.*)^```\s*\Z", re.DOTALL | re.MULTILINE)
 _TEXT = "tag:yaml.org,2002:str"
-_NAME_KEYS = ("name", "explicit_variant_names")
+_NAME_KEYS = ("name", "explicit_variant_names", "description", "run_dir")
 _HINTS = {
     "'\\t'": "indent with spaces, not tabs",
     "alias": "put a value that starts with * in quotes",
     "double-quoted": "write a path with / or in single quotes",
+    "single document": "remove this ---",
 }
 
 
 class _Loader(yaml.SafeLoader):
+    values = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self.values += index is not None  # which it is for a key
+        if self.values > MAX_VALUES:  # perhaps long before the file's end
+            raise RecursionError
+        return super().compose_node(parent, index)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         lines: dict[str, int] = {}
         for key, value in node.value:
@@ -46,7 +56,7 @@ class _Loader(yaml.SafeLoader):
 
     def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
         """YAML 1.1 takes 010 for eight and 1:30 for ninety."""
-        if ":" in node.value:
+        if ":" in node.value or node.value[_MAX_DIGITS:]:
             return str(node.value)
         if node.tag.endswith("float"):
             return self.construct_yaml_float(node)
@@ -63,10 +73,10 @@ def _keep_as_written(node: yaml.Node) -> None:
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
-# YAML 1.1 takes 1e-3 for text, and a date for a type that config has no use for.
+# YAML 1.1 takes 1e-3 and -.5 for text, and a date for a type that config has no use for.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
-    re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)[eE][-+]?\d+$"),
+    re.compile(r"[-+]?(\d[\d_]*(\.\d*)?[eE][-+]?\d+|\.\d+([eE][-+]?\d+)?)$"),
     "-+.0123456789",
 )
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
@@ -82,12 +92,13 @@ def parse_yaml(text: str, origin: str) -> Any:
         said = f"{error.context} {error.problem}"
         hint = "".join(f"; {hint}" for sign, hint in _HINTS.items() if sign in said)
         raise ConfigError(f"{origin}{line}: {error.problem}{hint}") from error
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError) as error:
+        # PyYAML lets through whatever a value causes under a tag that does not fit it.
         raise ConfigError(f"{origin} is not YAML text: {str(error).splitlines()[0]}") from error
     except RecursionError as error:
         raise ConfigError(
             f"{origin} has more than {MAX_VALUES:,} values or {MAX_DEPTH} levels, with its aliases "
-            "written out; simplify it"
+            "written out; simplify it, or list variants with a glob"
         ) from error
 
 
@@ -113,7 +124,7 @@ def decoded(raw: bytes) -> str:
 def _plain(value: Any, depth: int, budget: list[int]) -> Any:
     """A copy with aliases written out, so that a change in one place stays there."""
     budget[0] -= 1
-    if depth < 0 or budget[0] < 0:
+    if depth < (value.count("${") if isinstance(value, str) else 0) or budget[0] < 0:
         raise RecursionError
     if isinstance(value, dict):
         return {key: _plain(inner, depth - 1, budget) for key, inner in value.items()}
