@@ -13,6 +13,7 @@ import json
 import re
 import tempfile
 import typing
+from abc import ABC
 from contextlib import chdir, redirect_stdout
 from importlib import import_module
 from pathlib import Path
@@ -28,6 +29,7 @@ from unilab.tasks import lift, reach, turn
 from unilab.training.config.builtin import group_files
 from unilab.training.config.loading import as_tree, load_config
 from unilab.training.config.schema import Config, TuningCfg
+from unisim.conformance import Harness
 
 pytestmark = pytest.mark.contract
 
@@ -77,11 +79,13 @@ def member(name, value):
     elif value is unilab.Env:
         yield name
     elif inspect.isclass(value):
-        yield from (f"{name} is a {base.__name__}" for base in value.__bases__)
+        yield name
+        yield from (f"{name} is a {b.__name__}" for b in value.__bases__ if b not in (object, ABC))
         if inspect.isfunction(value.__init__) and "__init__" in vars(value):
             yield from parameters(name, value)
-        for part in {*vars(value), *vars(value).get("__annotations__", ())}:
-            if not part.startswith("_"):
+        assigned = re.findall(r"self\.(\w+)(?:: .*?)? = ", inspect.getsource(value))
+        for part in {*vars(value), *vars(value).get("__annotations__", ()), *assigned}:
+            if not part.startswith("_") and value is not Harness:  # only the checks look into one
                 found = getattr(value, part, None)
                 yield from member(f"{name}.{part}", found if inspect.isroutine(found) else None)
     elif inspect.isroutine(value):

@@ -9,6 +9,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from unilab.rl.linear import Linear
 from unilab.rl.ranks import ALONE, Ranks
 
 Activation = Literal["elu", "relu", "silu", "tanh"]
@@ -68,7 +69,7 @@ def mlp(
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes):
         with torch.random.fork_rng(devices=[]):  # leave the caller's global generator as it was
-            linear = nn.Linear(inputs, outputs)
+            linear = Linear(inputs, outputs)
         nn.init.uniform_(linear.weight, -sqrt(3 / inputs), sqrt(3 / inputs), generator=rng)
         nn.init.zeros_(linear.bias)
         if layers:
