@@ -14,7 +14,8 @@ from unisim._robots.legs import find_legs, gait_phases, standing_efforts, standi
 from unisim._robots.robot import Robot
 from unisim._robots.tips import find_tips
 from unisim._scene.diagnostics import some
-from unisim._scene.sources import is_urdf, read_mjcf
+from unisim._scene.mjcf import read_mjcf
+from unisim._scene.sources import is_urdf
 from unisim.errors import SourceError
 from unisim.plan import Base, EntityPlan, PhysicsOptions
 from unisim.robots import RobotGuess
