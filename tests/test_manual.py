@@ -1,48 +1,60 @@
-"""The manual cannot rot: its examples load, its lists are the product's, and its links lead on."""
+"""The manual cannot rot: its examples run, its reference is fresh, and its links lead on."""
 
+import importlib.util
 import re
+import runpy
 import shlex
+import shutil
 import sys
+import tomllib
+from itertools import product
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 import torch
-from pydantic import BaseModel
 
 import unilab
-from unilab.base import env_config, variants
-from unilab.base.draw import Draw
 from unilab.cli import demo, play
 from unilab.cli.main import _parser, main
 from unilab.envs.term_lookup import KINDS
 from unilab.training.building import first_envs, open_env
-from unilab.training.config import loading, schema
+from unilab.training.config import loading
 from unilab.training.config.builtin import group_files
 from unilab.training.config.stored import evaluation_config, resume_config
 from unilab.training.evaluation import build_scores
+from unilab.training.sweeps import _choices
 
 ROOT = Path(__file__).parent.parent
+STORED = ROOT / "tests/stored/2026.12.0"
 PAGES = [p for glob in ("*.md", "docs/**/*.md", "packages/*/*.md") for p in sorted(ROOT.glob(glob))]
-WITH_EXAMPLES = [
-    *(
-        f"docs/{name}.md"
-        for name in ("tasks", "runs", "viewer", "tools", "randomization", "backends")
-    ),
-    "docs/hardware.md",
-    "docs/terrain.md",
-    *(f"packages/{name}/README.md" for name in ("unilab", "unisim", "mjbatch-uni")),
-]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+RUN_ELSEWHERE = {
+    "docs/tutorial.md": "tests/test_tutorial.py",
+    "docs/adapters.md": "packages/unilab/tests/adapters/test_other_learners.py",
+}
 FILE_NAME = re.compile(r"(?:#|<!--) (\w+\.\w+)(?: -->)?\n")
+G1_WITH_AN_ELBOW_BENT = "0,0,0.79,0,0,0.6,0.8" + ",0" * 18 + ",1" + ",0" * 10 + "\n"
 WEDGE_MM = "v 0 0 0\nv 150 0 0\nv 0 30 0\nv 0 0 20\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def examples(page):
+    return [block for block in BLOCK.findall(page.read_text()) if block[0] not in ("", "text")]
 
 
 @pytest.fixture
 def readers_folder(tmp_path, monkeypatch):
+    """With the files that the manual takes a reader to have."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("cad").mkdir()
     Path("cad/wedge.obj").write_text(WEDGE_MM)
+    shutil.copy(ROOT / "examples/pup.urdf", "my_robot.urdf")
+    Path("dance.csv").write_text(G1_WITH_AN_ELBOW_BENT * 600)
     yield
     loading.import_roots.clear()
     sys.modules.pop("my_terms", None)
@@ -57,84 +69,128 @@ def try_task(name):
         assert build_scores(cfg, env)
 
 
-def try_commands(lines):
-    """Tools are really made. Other commands get as far as their config, or their run's."""
-    runs = {}
-    for line in lines:
-        words = shlex.split(line, comments=True)[1:]
-        args, rest = _parser().parse_known_args(words)
-        overrides = [*vars(args).get("overrides", []), *rest]
-        if args.verb in ("train", "bench"):
-            cfg = loading.load_config(overrides)
+def try_unilab(words, runs):
+    """What trains, scores or shows gets as far as its config, or its run's. The rest is run."""
+    args, rest = _parser().parse_known_args(words)
+    overrides = args.overrides = [*vars(args).get("overrides", []), *rest]
+
+    def run_at(path):
+        if path.name == "RUN":
+            return loading.as_tree(loading.load_config())
+        return runs[path.absolute()]
+
+    if args.verb in ("train", "bench"):
+        for job in product(*map(_choices, overrides)) if "--multirun" in words else [overrides]:
+            cfg = loading.load_config(job)
             runs[cfg.training.run_dir] = loading.as_tree(cfg)
-        elif args.verb in ("play", "demo"):
-            args.overrides = overrides
-            subject, overrides = (play if args.verb == "play" else demo).subject(args)
-            if subject is None:
-                loading.load_config(overrides)
-            elif args.verb == "demo":
-                task = loading.as_tree(loading.load_config([f"task={subject}"]))
-                evaluation_config(task, None, overrides)
-            else:
-                evaluation_config(runs[subject.absolute()], None, overrides)
-        elif args.verb in ("resume", "eval"):
-            configure = resume_config if args.verb == "resume" else evaluation_config
-            configure(runs[args.run.absolute()], None, overrides)
-        elif args.verb == "plot":
-            trained = [run for run in runs if run]
-            assert all(any(r.is_relative_to(p.absolute()) for r in trained) for p in args.runs)
+    elif args.verb in ("play", "demo"):
+        subject, overrides = (play if args.verb == "play" else demo).subject(args)
+        if subject is None:
+            loading.load_config(overrides)
+        elif args.verb == "demo":
+            task = loading.as_tree(loading.load_config([f"task={subject}"]))
+            evaluation_config(task, None, overrides)
         else:
-            assert main(words) == 0, line
+            evaluation_config(run_at(subject), None, overrides)
+    elif args.verb in ("resume", "eval"):
+        configure = resume_config if args.verb == "resume" else evaluation_config
+        configure(run_at(args.run), None, overrides)
+    elif args.verb == "plot":
+        trained = [run for run in runs if run]
+        assert all(any(r.is_relative_to(p.absolute()) for r in trained) for p in args.runs)
+    else:
+        if args.verb == "export" and not Path("runs").exists():
+            shutil.copytree(STORED / "ppo", "runs/walk")
+            (checkpoint,) = Path("runs/walk/checkpoints").iterdir()
+            shutil.copy(checkpoint, checkpoint.with_name("step_000001093632.pt"))
+        assert main(words) == 0, words
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES)
+def try_command(line, runs):
+    """Other programs install, test or measure. What they name must exist."""
+    words = shlex.split(re.sub(r"^tools/run |^torchrun .*-m ", "", line), comments=True)
+    match words:
+        case ["unilab", *rest]:
+            try_unilab(rest, runs)
+        case ["pip", "install", *rest]:
+            project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+            for path, extras in re.findall(r"(?<!\S)(\.[\w/-]*)(?:\[(.*?)\])?", " ".join(rest)):
+                assert (ROOT / path / "pyproject.toml").is_file(), line
+                assert set(re.findall(r"[\w-]+", extras)) <= set(project["optional-dependencies"])
+        case ["nox", *rest]:
+            assert not rest or f"def {rest[1]}(" in (ROOT / "noxfile.py").read_text(), line
+        case ["python", "-m", module, *_]:
+            assert importlib.util.find_spec(f"{module}.__main__"), line
+        case ["python" | "pytest", path, *_]:
+            assert (ROOT / path).exists(), line
+        case _:
+            assert not words or words[0] == "ssh", f"nothing tries this line: {line}"
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if examples(p) and name_of(p) not in RUN_ELSEWHERE], ids=name_of
+)
 def test_the_examples_work(page, readers_folder):
-    blocks = BLOCK.findall((ROOT / page).read_text())
-    files = {found[1]: text for _, text in blocks if (found := FILE_NAME.match(text))}
-    for name, text in files.items():
-        Path(name).write_text(text)
-    assert blocks
+    blocks, runs = examples(page), {}
+    for _, text in blocks:
+        if found := FILE_NAME.match(text):
+            Path(found[1]).write_text(text)
     for language, text in blocks:
         if language == "python":
-            exec(compile(text, page, "exec"), {})
+            exec(compile(text, name_of(page), "exec"), {})
         elif language == "yaml":
             try_task(FILE_NAME.match(text)[1])
-    shell = "".join(text for language, text in blocks if language == "sh")
-    try_commands(line for line in shell.splitlines() if line.startswith("unilab "))
+        elif language == "sh":
+            for line in text.replace("\\\n", " ").splitlines():
+                try_command(line, runs)
+        elif language == "toml":
+            groups = {"unilab.tasks", "unisim.backends", *(f"unilab.terms.{k}" for k in KINDS)}
+            assert set(tomllib.loads(text)["project"]["entry-points"]) <= groups
+        else:
+            assert language == "xml" and FILE_NAME.match(text), "nothing tries this block"
+
+
+@pytest.mark.parametrize("page", RUN_ELSEWHERE)
+def test_another_test_reads_each_page_that_is_left_out_here(page):
+    assert page in (ROOT / RUN_ELSEWHERE[page]).read_text()
+
+
+def test_the_reference_is_fresh():
+    for page, text in runpy.run_path(str(ROOT / "tools/reference.py"))["PAGES"].items():
+        assert page.read_text() == text(), "run: tools/run python tools/reference.py"
 
 
 def quoted(text):
-    return set(re.findall(r"`(\w+)[`:]", text))
+    return set(re.findall(r"`(\w+)[`(]", text))
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_table_of_stock_terms_is_the_products(kind):
-    section = (ROOT / "docs/tasks.md").read_text().partition("### Stock terms")[2]
-    assert quoted(re.search(rf"^\| {kind} \|.*", section, re.MULTILINE)[0]) == set(
-        KINDS[kind].stock
-    )
+def between(page, start, end):
+    return (ROOT / page).read_text().partition(start)[2].partition(end)[0]
 
 
-def test_every_key_of_a_task_and_every_built_in_task_is_in_the_manual():
-    named = quoted("".join((ROOT / page).read_text() for page in WITH_EXAMPLES))
-    sections = [Draw] + [
-        member
-        for module in (env_config, variants, schema)
-        for member in vars(module).values()
-        if isinstance(member, type)
-        and issubclass(member, BaseModel)
-        and member.__module__ == module.__name__
-    ]
-    keys = {key for section in sections for key in section.model_fields}
-    assert "substeps" in keys
-    assert (keys - {"task"} | set(group_files("task"))) - named == set()
+def test_every_built_in_task_is_in_the_manual():
+    assert set(group_files("task")) <= quoted(between("docs/tasks.md", "## Built-in tasks", "\n#"))
 
 
-def test_an_entity_has_the_members_that_the_manual_lists(readers_folder):
-    table = (ROOT / "docs/tasks.md").read_text().partition("the root's) |")[2].partition("\n\n")[0]
-    listed = set(re.findall(r"`(\w+)[`(]", table))
+def test_the_terms_that_isaac_labs_users_are_sent_to_exist():
+    page = "docs/from-isaac-lab.md"
+    renamed = re.findall(r"\|([^|]*)\|$", between(page, "| Stock term |", "\n\n"), re.MULTILINE)
+    named = quoted(between(page, "These keep their names", "\n\n") + "".join(renamed))
+    assert {"last_action", "terrain_levels"} <= named
+    assert named <= {name for kind in KINDS.values() for name in kind.stock}
+
+
+def test_the_members_that_the_manual_lists_exist(readers_folder):
+    of_entity = quoted(between("docs/tasks.md", "the root's) |", "\n\n"))
+    of_env = re.findall(r"`([\w.]+)", between("docs/tasks.md", "| On `env` |", "\n\n"))
     with unilab.make("cartpole", ["env.num_envs=1"]) as env:
-        assert "joint_pos" in listed and listed <= set(dir(env.scene["robot"]))
+        assert "joint_pos" in of_entity and of_entity <= set(dir(env.scene["robot"]))
+        assert "actions.current" in of_env and attrgetter(*of_env)(env)
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\(docs/([\w-]+\.md)", between("README.md", "## Manual", "\n#")))
+    assert listed == {page.name for page in ROOT.glob("docs/*.md")}
 
 
 def anchors(page):
@@ -142,7 +198,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_relative_links_lead_somewhere(page):
     broken = []
     for link in re.findall(r"\]\(([^):\s]+)\)", BLOCK.sub("", page.read_text())):

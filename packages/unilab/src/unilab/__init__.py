@@ -1,7 +1,7 @@
 """Robot reinforcement learning that needs no GPU simulator.
 
-`make` builds a task's env. The other names are what a term of your own may need. Only what is
-listed here, `unilab.terms` and `unilab.adapters` are public. Each is loaded on first use.
+`make` builds a task's env. The other names are what a term of your own may need. Each is loaded on
+first use. docs/compatibility.md says what else is public.
 """
 
 from importlib import import_module

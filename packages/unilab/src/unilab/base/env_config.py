@@ -49,9 +49,8 @@ class EntityCfg(Cfg):
     #: The default pose, by joint name or pattern. A later entry wins, and other joints stay at the
     #: file's reference pose. Keyframes are not used
     joint_pos: dict[str, float] = {}
-    actuators: dict[
-        str, ActuatorCfg | None
-    ] = {}  #: Groups of joints. A value left out keeps the file's
+    #: Groups of joints. A value left out keeps the file's
+    actuators: dict[str, ActuatorCfg | None] = {}
     fit_primitives: bool = False  #: Replace its collision shapes with capsules
     base: Literal["floating", "fixed"] | None = None  #: By default the file decides
     self_collision: bool = True  #: With `false`, its bodies pass through each other

@@ -137,7 +137,10 @@ class RandomizeFriction(_Randomizer):
 
 
 class RandomizeGeomSize(_Randomizer):
-    """Sizes of primitive geoms, in metres; one draw for each geom, or for each of its `axes`."""
+    """Sizes of primitive geoms, in metres; one draw for each geom, or for each of its `axes`.
+
+    A mesh keeps its size, and mass does not follow.
+    """
 
     def __init__(
         self,
