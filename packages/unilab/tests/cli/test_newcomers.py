@@ -19,15 +19,17 @@ from unilab.cli.main import main
             "train env.rewards.feet_gait.func=mine.py:gait",
             "my_terms.NAME for a term in my_terms.py",
         ),
+        ("train env.events.randomize_mass.params.mass=[1,2]", "its keys are scale, add, set"),
+        ("train task=project/alone.yaml", "build on a task with `defaults"),
         ("train task=project/robot.xml", "`unilab init` writes a task"),
-        ("train task=project", "project/walk.yaml"),
+        ("train task=project", "project/alone.yaml"),
         ("play go2_walk", "unilab demo go2_walk"),
         ("inspect go2", "builtin:go2"),
     ],
 )
 def test_a_usual_slip_gets_the_right_form(cli, write, command, message):
     write("project/robot.xml", "<mujoco/>")
-    write("project/walk.yaml", {"defaults": ["cartpole"]})
+    write("project/alone.yaml", {"env": {"rewards": {"action_l2": {"weight": -1}}}})
     code, _, errors = cli(*command.split())
     assert code == 2 and message in errors
 
@@ -66,3 +68,10 @@ def test_a_term_that_misreads_or_changes_the_env_is_refused(cli, write, table, l
     code, _, errors = cli("train", "env.num_envs=2", "training.max_env_steps=1", term)
     assert code == 2 and f"env.{table}" in errors and message in errors
     assert not list(Path().glob("runs/*"))
+
+
+def test_an_event_that_assigns_to_the_state_is_shown_how_to_set_it(cli, write):
+    write("my_terms.py", "def bend(env, mask): env.scene['robot'].joint_pos[mask] = 0.5")
+    term = "env.events.bend={func:my_terms.bend,mode:reset}"
+    code, _, errors = cli("train", "task=cartpole", "training.max_env_steps=1", term)
+    assert code == 2 and "env.events.bend" in errors and "write_joint_state" in errors

@@ -53,11 +53,13 @@ def _explain(model: type[BaseModel], key: str, error: ErrorDetails) -> str:
         hint = ". A term's own arguments go under `params`" if "params" in known else ""
         return f"unknown key {key}; {closest(str(name), known)}{hint}"
     if error["type"] == "missing":
-        return f"{key} is missing; set it"
+        hint = ", or build on a task with `defaults: [go2_walk]`" if key == "env.scene" else ""
+        return f"{key} is missing; set it{hint}"
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     message = message.partition(", unable to")[0]
     if error["type"] in ("model_type", "dict_type"):
-        message = "it should be a mapping of keys to values"
+        keys = ", ".join(_keys_at(model, list(error["loc"])))
+        message = "it should be a mapping of keys to values" + (keys and f"; its keys are {keys}")
     elif error["type"] == "tuple_type":
         message = "it should be a list, such as [a, b]"
     if isinstance(error["input"], Mapping):

@@ -106,5 +106,8 @@ class Scene:
     def _sensor_of_kind(self, name: str, kind: str) -> Tensor:
         values = self.sensor(name)
         if self._sensor_kinds.get(name) != kind:
-            raise ConfigError(f"sensor {name!r} is not of kind {kind}, which this term needs")
+            raise ConfigError(
+                f"sensor {name!r} is not of kind {kind}, which this term needs; "
+                "add one under env.scene.sensors"
+            )
         return values

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from unilab.base.env_config import EventCfg
 from unilab.managers.env import Env
-from unilab.managers.term import Manager, TermSpec, blaming
+from unilab.managers.term import Manager, TermSpec, blaming, read_only
 from unilab.managers.timer import Timer
 
 
@@ -26,8 +26,9 @@ class EventManager(Manager[EventCfg]):
 
     def at_startup(self, everyone: Tensor) -> None:
         """Run the start-up events, and the others on no env, which finds their mistakes now."""
+        fix = "set state with write_joint_state, write_root_pose or add_root_velocity"
         for name, spec in self.specs.items():
-            with blaming(spec.key):
+            with blaming(spec.key), read_only(self.env.bridge.tensors(), fix):
                 self.terms[name](self.env, everyone if spec.cfg.mode == "startup" else ~everyone)
 
     def at_reset(self, mask: Tensor) -> None:

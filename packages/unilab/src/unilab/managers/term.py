@@ -78,13 +78,16 @@ def try_reading(term: Callable[[Env], Any], env: Env) -> Any:
     shared = [*env.bridge.tensors(), env.actions.current, env.actions.previous]
     shared += [command.value for command in env.commands.terms.values()]
     shared += [entity.default_joint_pos for entity in env.scene.entities.values()]
-    versions = [(tensor, tensor._version) for tensor in shared if not tensor.is_inference()]
-    value = term(env)
+    with read_only(shared, "write x = x - y for x -= y, or work on x.clone()"):
+        return term(env)
+
+
+@contextmanager
+def read_only(tensors: list[Tensor], fix: str) -> Iterator[None]:
+    versions = [(tensor, tensor._version) for tensor in tensors if not tensor.is_inference()]
+    yield
     if any(tensor._version != version for tensor, version in versions):
-        raise ConfigError(
-            "it changes a tensor of the env in place; write x = x - y for x -= y, or use x.clone()"
-        )
-    return value
+        raise ConfigError(f"it changes a tensor of the env in place; {fix}")
 
 
 @contextmanager
