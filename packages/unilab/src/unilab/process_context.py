@@ -1,8 +1,14 @@
 """What a process takes from its environment, and no config can set."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
+from math import ceil
+from pathlib import Path
 
 CUDA_LEARNER_CPU_CARRIER_OPT_IN = "UNILAB_ALLOW_CUDA_LEARNER_CPU_CARRIER"
+
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def cuda_learner_cpu_carrier_opted_in() -> bool:
@@ -12,6 +18,28 @@ def cuda_learner_cpu_carrier_opted_in() -> bool:
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Those that the process may run on, or fewer under a quota, as `docker --cpus` sets one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = [*_limits("cpu", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return min([cores or 1, *(ceil(quota / period) for quota, period in quotas)])
+
+
+def memory_limits() -> list[int]:
+    """In bytes, as a container or a cluster's scheduler sets them."""
+    files = ("memory.max", "memory.limit_in_bytes")
+    return [limit for file in files for (limit,) in _limits("memory", file)]
+
+
+def _limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in `files`, for each cgroup that holds this process and sets a limit there."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):  # version 2 names none
+            continue
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):
+            folder = _CGROUPS / (controllers and controller) / group
+            with suppress(OSError):
+                words = " ".join((folder / file).read_text() for file in files).split()
+                if words and all(map(str.isdecimal, words)):  # no limit is "max" or -1
+                    yield list(map(int, words))

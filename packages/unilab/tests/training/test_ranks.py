@@ -18,6 +18,7 @@ from unilab.rl.ranks import Ranks
 from unilab.rl.runtime.placement import Placement
 from unilab.training.checkpoints import load_latest
 from unilab.training.config.loading import load_config
+from unilab.training.metrics import read_metrics
 from unilab.training.trainer import Resumption, open_trainer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback")
@@ -71,6 +72,23 @@ def test_pitfall_22_ranks_differ_in_their_envs_and_agree_in_their_weights(algo, 
     assert not torch.equal(first["rng"], second["rng"])
     assert not torch.equal(first["env"]["rng"], second["env"]["rng"])
     assert not torch.equal(first["env"]["physics"]["qpos"], second["env"]["physics"]["qpos"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("algo", ["appo", "sac"])
+def test_an_asynchronous_run_resumes_under_two_ranks(algo):
+    small = ["algo.warmup_steps=8", "algo.batch_size=16"] * (algo == "sac")
+    run, optimizer = Path("rank0/run"), "actor_optimizer" if algo == "sac" else "optimizer"
+    train_on_two_ranks(*TINY, f"algo={algo}", *small, "training.max_env_steps=768", seconds=600)
+    before = assert_ranks_agree()
+    train_on_two_ranks("resume", run.absolute(), "training.max_env_steps=1024", seconds=600)
+    after = assert_ranks_agree()
+    assert after["learner"]["actor"]["normalizer.count"] == after["env_steps"] == 1024
+    assert after["learner"][optimizer]["steps"] > before["learner"][optimizer]["steps"]
+    assert [row["env_steps"] for row in read_metrics(run)] == list(range(128, 1025, 128))
+    for old, new in zip(before["ranks"], after["ranks"], strict=True):
+        assert new["env"]["steps_taken"] > old["env"]["steps_taken"]
+    assert not torch.equal(*(rank["env"]["physics"]["qpos"] for rank in after["ranks"]))
 
 
 def test_pitfall_22_ranks_that_join_at_a_resume_draw_their_own_episodes():

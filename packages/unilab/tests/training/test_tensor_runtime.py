@@ -131,7 +131,7 @@ def test_a_gpu_that_is_not_there_is_named(gpu_with_mps_control):
 @pytest.mark.parametrize(
     ("cores", "local_size", "algo", "training", "expected"),
     [
-        (2, 1, "ppo", {}, (2, None)),
+        (2, 1, "ppo", {}, (2, 2)),
         (8, 2, "ppo", {}, (4, 4)),
         (1, 1, "sac", {}, (1, 1)),
         (2, 1, "sac", {}, (1, 1)),

@@ -127,9 +127,9 @@ class _Reporter(logging.Handler):
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
+        from unilab.training.progress import say
 
         label = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
         if (line := label + record.getMessage()) not in self._said:
             self._said.add(line)
-            tqdm.write(line, file=sys.stderr)
+            say(line)

@@ -8,6 +8,7 @@ examples:
 import glob
 import logging
 import shlex
+import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -44,10 +45,18 @@ def run(args: Namespace) -> None:
 
 def _generate(args: Namespace) -> None:
     from unilab.tasks.generators import generate
+    from unilab.training.files import writing
 
     if args.out.exists() and (not args.out.is_dir() or any(args.out.iterdir())):
         raise ConfigError(f"{args.out} is not an empty folder; choose another with --out")
-    paths = generate(args.kind, args.count, args.seed, args.out)
+    with writing(args.out):  # a part of a set would pass for a catalog, so none appears
+        (scratch := args.out / ".partial").mkdir(parents=True)
+        try:
+            paths = generate(args.kind, args.count, args.seed, scratch)
+            for file in list(scratch.iterdir()):
+                file.rename(args.out / file.name)
+        finally:
+            shutil.rmtree(scratch)
     print(f"Wrote {len(paths)} {args.kind} to {args.out}")
 
 

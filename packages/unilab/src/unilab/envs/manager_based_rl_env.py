@@ -37,6 +37,7 @@ from unilab.managers.observation import ObservationManager
 from unilab.managers.reward import RewardManager
 from unilab.managers.term import blaming
 from unilab.managers.termination import TerminationManager
+from unilab.process_context import usable_cores
 from unisim import Reading, ScenePlan, create_backend, find_backend
 
 _log = logging.getLogger("unilab")
@@ -52,8 +53,15 @@ def build_env(
     carrier: torch.device = CPU,
     rank: int = 0,
     world_size: int = 1,
+    threads: int | None = None,
 ) -> "ManagerBasedRlEnv":
-    """Check terms, build the backend, and return the env, reset. A failure leaves nothing open."""
+    """Check terms, build the backend, and return the env, reset. A failure leaves nothing open.
+
+    Unless `options` say otherwise, the backend gets `threads`, or else one for each usable core.
+    """
+    options = dict(options or {})
+    if (name := find_backend(backend_name).threads_option) and options.get(name) is None:
+        options[name] = threads or usable_cores()
     terms = find_env_terms(cfg)
     plan = make_plan(cfg, rank, world_size)
     backend = create_backend(backend_name, plan, options, str(carrier))

@@ -2,13 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 
 from unilab.base.errors import ConfigError
-
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+from unilab.process_context import memory_limits
 
 
 def require_memory(what: str, floats: int, device: torch.device, keys: str) -> None:
@@ -25,13 +25,7 @@ def _free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0]
     bounds = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    if available := re.search(r"MemAvailable:\s*(\d+) kB", _text("/proc/meminfo")):
-        bounds.append(int(available[1]) * 1024)
-    return min(bounds + [int(text) for text in map(_text, _CGROUP_LIMITS) if text.isdecimal()])
-
-
-def _text(path: str) -> str:
-    try:
-        return Path(path).read_text().strip()
-    except OSError:
-        return ""
+    with suppress(OSError):
+        available = re.findall(r"MemAvailable:\s*(\d+) kB", Path("/proc/meminfo").read_text())
+        bounds += [int(kb) * 1024 for kb in available]
+    return min(bounds + memory_limits())

@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from unilab.process_context import usable_cores
 from unilab.training.config.builtin import robot_files
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ def _installed(wanted: "Requirement") -> tuple[bool, str]:
 def _devices() -> Iterator[Finding]:
     import torch
 
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    cores = usable_cores()
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     (torch.ones(2, 2) @ torch.ones(2)).numpy()
     yield Finding("cpu", "ok", f"{cores} cores ({platform.machine()}), {memory:.0f} GiB of memory")

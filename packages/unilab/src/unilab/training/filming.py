@@ -20,6 +20,14 @@ from unilab.training.run_folder import RunFolder
 PATIENCE_S = 600.0
 """A video that takes longer than this is given up."""
 
+# `unilab`, which ends with its renderer and encoder when its standard input closes, as that does
+# however the training ends.
+_TIED_UNILAB = (
+    "import os, sys, threading; from unilab.cli.main import main; "
+    "threading.Thread(target=lambda: (os.read(0, 1), os.killpg(0, 9)), daemon=True).start(); "
+    "sys.exit(main())"
+)
+
 _log = logging.getLogger("unilab")
 
 
@@ -56,8 +64,8 @@ class Filming:
             shutil.copyfile(next(p for p in saved if p.stem == self._video.stem), checkpoint)
             with self._report.open("wb") as report:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "unilab", *play],
-                    stdin=subprocess.DEVNULL,
+                    [sys.executable, "-P", "-c", _TIED_UNILAB, *play],
+                    stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
                     stderr=report,
                     start_new_session=True,
@@ -81,7 +89,7 @@ class Filming:
         with contextlib.suppress(OSError):
             if self._process.returncode is None:
                 os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        self._process.communicate()
         self._process = None
         with contextlib.suppress(OSError):
             for scratch in self._video.parent.glob(f".{self._video.stem}.*"):

@@ -2,9 +2,17 @@
 
 import io
 import sys
+import threading
 from typing import NoReturn
 
 from tqdm import tqdm
+
+tqdm.set_lock(threading.RLock())  # its own is a semaphore in /dev/shm, which a kill can leave there
+
+
+def say(line: str) -> None:
+    """Above any bar."""
+    tqdm.write(line, file=sys.stderr)
 
 
 class _Lines(io.StringIO):

@@ -12,6 +12,7 @@ from typing import Any
 from unilab.base.errors import ConfigError
 from unilab.training.config.builtin import TEMPLATES
 from unilab.training.config.paths import literal
+from unilab.training.files import replacing
 from unisim import RobotGuess
 
 TERMS_FILE = "my_terms.py"
@@ -45,14 +46,13 @@ def kind_of(guess: RobotGuess) -> str:
 
 def write_project(task: Path, text: str) -> None:
     """Write the task, and a module for the user's terms unless there is one. Replace nothing."""
-    task.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with task.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise ConfigError(f"{task} exists already; choose another folder with --out") from None
+    if task.exists():
+        raise ConfigError(f"{task} exists already; choose another folder with --out")
     if not (terms := task.with_name(TERMS_FILE)).exists():
-        terms.write_bytes((TEMPLATES / f"{TERMS_FILE}.txt").read_bytes())
+        with replacing(terms) as scratch:
+            scratch.write_bytes((TEMPLATES / f"{TERMS_FILE}.txt").read_bytes())
+    with replacing(task) as scratch:
+        scratch.write_text(text, encoding="utf-8")
 
 
 def _walking(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str, Any]:

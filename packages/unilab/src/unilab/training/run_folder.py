@@ -40,9 +40,11 @@ _log = logging.getLogger("unilab")
 
 
 def require_free(path: Path | None) -> None:
+    """What a run or a sweep leaves if it fails before it has trained does not count."""
     if path is None or not path.exists() or _is_unborn(path):
         return
-    if not path.is_dir() or any(path.iterdir()):
+    files = (inner for inner in path.rglob("*") if inner.is_symlink() or not inner.is_dir())
+    if not path.is_dir() or any(file != path / "multirun.yaml" for file in files):
         raise RunError(
             f"{path} already exists, and a run is never overwritten; choose another "
             "training.run_dir, or continue it with `unilab resume`"
@@ -59,6 +61,7 @@ def claimed(wanted: Path | None, stem: str) -> Iterator[Path]:
             path = _new_folder(path, f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}")
     with _locked(path):
         require_free(path)
+        _tidy(path)
         yield path
 
 
@@ -91,10 +94,14 @@ def _is_unborn(path: Path) -> bool:
     return (path / _STARTING).exists() and not (path / RECORD).exists()
 
 
-def _remove_scratch(run: Path) -> None:
+def _tidy(run: Path) -> None:
+    """Remove what a command that failed or was killed has left unfinished."""
+    if _is_unborn(run):
+        shutil.rmtree(run / SOURCES, ignore_errors=True)
     for pattern in (SCRATCH, f"checkpoints/{SCRATCH}", "videos/.step_*"):
         for scratch in run.glob(pattern):
-            scratch.unlink(missing_ok=True)
+            with suppress(OSError):
+                scratch.unlink()
 
 
 class RunFolder:
@@ -112,14 +119,10 @@ class RunFolder:
         with claimed(cfg.training.run_dir, f"{cfg.task}-{cfg.algo.name}") as path:
             with writing(path):
                 (path / _STARTING).touch()
-            shutil.rmtree(path / SOURCES, ignore_errors=True)
             try:
                 yield cls(path)
             finally:
-                if _is_unborn(path):
-                    shutil.rmtree(path / SOURCES, ignore_errors=True)
-                with suppress(OSError):
-                    _remove_scratch(path)
+                _tidy(path)
 
     @classmethod
     def open(cls, given: Path) -> "RunFolder":
@@ -143,11 +146,11 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the run for training, and clear away what a killed command left in it."""
+        """Hold the run for training."""
         with _locked(self.path):
             with writing(self.path):
                 (self.path / _STARTING).touch()  # a read-only run is refused before any work
-                _remove_scratch(self.path)
+            _tidy(self.path)
             yield
 
     @property

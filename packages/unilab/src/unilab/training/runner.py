@@ -4,9 +4,10 @@ Under `torchrun` every rank runs this. Only the first writes, shows progress and
 """
 
 import logging
+import shlex
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -134,6 +135,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
     if run is not None:
         _announce(run, cfg, trainer)
     with (
+        _saying_how_to_resume(run),
         stop_requests() as stops,
         open_wandb(run.path if run else None, cfg) as wandb,
         closing(Filming(run, cfg, counters.env_steps)) as filming,
@@ -173,6 +175,17 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
         )
     if signal_number := signal_number or (stops[0] if stops else 0):  # as during the last save
         raise Stopped(signal_number, run.path if run else None, counters.env_steps)
+
+
+@contextmanager
+def _saying_how_to_resume(run: RunFolder | None) -> Iterator[None]:
+    try:
+        yield
+    except RunError:
+        if run is not None:
+            command = f"unilab resume {shlex.quote(str(run.path))}"
+            _log.info(f"The checkpoints so far are whole. Continue with: {command}")
+        raise
 
 
 def _place(cfg: Config, ranks: Ranks) -> Placement:

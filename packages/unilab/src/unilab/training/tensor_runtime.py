@@ -97,10 +97,8 @@ def has_collector(cfg: Config) -> bool:
 
 @dataclass(frozen=True)
 class Threads:
-    """`physics` is None where the backend may take every core."""
-
     learner: int
-    physics: int | None
+    physics: int
 
 
 def divide_threads(cfg: Config, placement: Placement, ranks: Ranks) -> Threads:
@@ -113,7 +111,7 @@ def divide_threads(cfg: Config, placement: Placement, ranks: Ranks) -> Threads:
     learner = cfg.training.threads or wanted
     if has_collector(cfg):
         return Threads(learner, max(1, cores - learner))
-    return Threads(learner, cores if ranks.local_size > 1 else None)
+    return Threads(learner, cores)
 
 
 def audit_fields(cfg: Config, placement: Placement, ranks: Ranks) -> Tree:

@@ -28,7 +28,6 @@ from unilab.training.config.stored import evaluation_config, require_same
 from unilab.training.config.tree import Tree
 from unilab.training.evaluation import build_scores
 from unilab.training.tensor_runtime import divide_threads
-from unisim import find_backend
 
 _log = logging.getLogger("unilab")
 
@@ -102,17 +101,14 @@ def _open_env(
     cfg: Config,
     carrier: torch.device,
     ranks: Ranks,
-    threads: int | None,
+    threads: int,
     resumption: Resumption | None,
 ) -> ManagerBasedRlEnv:
     """This rank's env, ready to be learned from. A collector calls it in its own process."""
     if carrier.type == "cuda":  # a collector has not chosen its GPU yet
         torch.cuda.set_device(carrier)
-    options = dict(cfg.sim.options)
-    if threads and (option := find_backend(cfg.sim.name).threads_option):
-        options[option] = options.get(option) or threads
-    seed = ranks.seed(cfg.training.seed)
-    env = build_env(cfg.env, cfg.sim.name, options, seed, carrier, ranks.rank, ranks.size)
+    sim, seed = cfg.sim, ranks.seed(cfg.training.seed)
+    env = build_env(cfg.env, sim.name, sim.options, seed, carrier, ranks.rank, ranks.size, threads)
     try:
         if resumption is not None:
             require_same(resumption.layout, built_layout(env))

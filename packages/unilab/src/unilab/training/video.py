@@ -1,9 +1,14 @@
 """Films a show: a grid of envs, each with its own variant."""
 
 import logging
-from collections.abc import Generator
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from errno import ENOSPC
 from math import ceil, sqrt
 from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import IO
 
 import numpy as np
 import torch
@@ -15,11 +20,12 @@ from unilab.training.progress import progress_bar
 from unilab.training.shows import Show
 from unisim import Playback
 
+_H264 = "-vcodec libx264 -pix_fmt yuv420p -crf 15"
 _CODECS = {
-    ".mp4": ("libx264", "yuv420p"),
-    ".mov": ("libx264", "yuv420p"),
-    ".webm": ("libvpx-vp9", "yuv420p"),
-    ".gif": ("gif", "pal8"),
+    ".mp4": _H264,
+    ".mov": _H264,
+    ".webm": "-vcodec libvpx-vp9 -pix_fmt yuv420p",
+    ".gif": "-filter_complex split[a][b];[a]palettegen[p];[b][p]paletteuse",
 }
 _FRAMES_PER_S = 25
 
@@ -45,45 +51,42 @@ def record_video(show: Show, path: Path, seconds: float, width: int) -> None:
             _log.warning(note)
         stride = max(1, round(1 / (_FRAMES_PER_S * env.step_dt)))
         frames = max(1, round(seconds / (stride * env.step_dt)))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as scratch, progress_bar("Filming", frames, unit="frames") as bar:
-            scratch.touch()  # a folder that cannot be written fails here, in plain words
-            size = (columns * tile_width, rows * tile_height)
-            encoder = _encoder(scratch, size, 1 / (stride * env.step_dt))
-            try:
-                for _ in range(frames):
-                    encoder.send(_grid(playback.render(*show.pose()), rows, columns))
-                    for _ in range(stride):
-                        show.step()
-                    bar.update()
-            finally:
-                encoder.close()
+        size = (columns * tile_width, rows * tile_height)
+        with (
+            _encoder(path, size, 1 / (stride * env.step_dt)) as encoder,
+            progress_bar("Filming", frames, unit="frames") as bar,
+        ):
+            for _ in range(frames):
+                encoder.write(_grid(playback.render(*show.pose()), rows, columns).data)
+                for _ in range(stride):
+                    show.step()
+                bar.update()
 
 
-def _encoder(
-    path: Path, size: tuple[int, int], frames_per_s: float
-) -> Generator[None, NDArray[np.uint8] | None, None]:
+@contextmanager
+def _encoder(path: Path, size: tuple[int, int], frames_per_s: float) -> Iterator[IO[bytes]]:
+    """Takes RGB frames. Not imageio's writer, which passes a video that was cut off as whole."""
     try:
-        import imageio_ffmpeg
+        from imageio_ffmpeg import get_ffmpeg_exe
     except ImportError as error:
         raise RunError(
             'writing a video needs the extra "video"; in the checkout, run: pip install ".[video]"'
         ) from error
-    codec, pixels = _CODECS[path.suffix.lower()]
-    palette = ["-filter_complex", "split[a][b];[a]palettegen[p];[b][p]paletteuse"]
-    encoder: Generator[None, NDArray[np.uint8] | None, None] = imageio_ffmpeg.write_frames(
-        str(path.absolute()),
-        size,
-        fps=frames_per_s,
-        codec=codec,
-        pix_fmt_out=pixels,
-        quality=7,
-        macro_block_size=2,
-        ffmpeg_log_level="error",
-        output_params=palette if codec == "gif" else [],
-    )
-    encoder.send(None)
-    return encoder
+    frames = f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {frames_per_s:.2f} -i -"
+    options = f"-y -v error -xerror {frames} {_CODECS[path.suffix.lower()]}".split()
+    with replacing(path) as scratch:
+        command = [get_ffmpeg_exe(), *options, str(scratch.absolute())]
+        ffmpeg = Popen(command, stdin=PIPE, stderr=PIPE)
+        assert ffmpeg.stdin is not None
+        try:
+            with suppress(BrokenPipeError):  # its own words say why
+                yield ffmpeg.stdin
+        finally:
+            said = ffmpeg.communicate()[1].decode(errors="replace").strip()
+        if (full := os.strerror(ENOSPC)) in said:
+            raise OSError(ENOSPC, full)
+        if ffmpeg.returncode:
+            raise RunError(f"cannot write {path}: ffmpeg ended with {ffmpeg.returncode}. {said}")
 
 
 def _grid(tiles: NDArray[np.uint8], rows: int, columns: int) -> NDArray[np.uint8]:
