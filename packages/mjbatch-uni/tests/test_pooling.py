@@ -6,6 +6,8 @@ import weakref
 import mujoco
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mjbatch import RoutedBatch, VariantError, pool_variants
 from mjbatch.variants import pooling
@@ -151,6 +153,23 @@ def test_random_catalogs_follow_their_own_scenes(kit, seed):
     assert sum(geom.present.astype(int) for geom in pools.geoms).tolist() == counts
 
 
+@settings(derandomize=True, deadline=None, database=None, max_examples=12)
+@given(
+    st.lists(st.tuples(st.integers(1, 9), st.booleans(), st.booleans()), min_size=1, max_size=5),
+    st.lists(st.integers(0, 59), min_size=1, max_size=6),
+)
+def test_an_env_follows_its_variant_in_any_catalog_and_assignment(kit, catalog, draws):
+    specs = [
+        robot(mass=mass, on_shin=WELDED * shod, gravcomp=int(light))
+        for mass, shod, light in catalog
+    ]
+    pools, assignment = kit.pool(specs), np.array(draws) % len(specs)
+    assert sorted(v for pool in pools.pools for v in pool.variants) == list(range(len(specs)))
+    assert len(pools.pools) == len({entry[1:] for entry in catalog})
+    batch = RoutedBatch(pools, assignment, "exact", num_threads=1)
+    kit.assert_follows(batch, [kit.own_model(specs[variant]) for variant in assignment])
+
+
 @pytest.mark.parametrize(
     ("change", "difference"),
     [
@@ -223,11 +242,11 @@ def mesh_xml(mesh="", frame=""):
 def test_v18_meshes_are_shared_by_content_not_by_name(kit, tmp_path):
     specs = []
     cases = [(0, ""), (1, ""), (1, ""), (1, 'scale="1 2 -1"'), (2, 'refpos="0 0 0.01"')]
-    for index, (seed, settings) in enumerate(cases):
+    for index, (seed, attributes) in enumerate(cases):
         folder = tmp_path / str(index)
         (folder / "my meshes").mkdir(parents=True)
         (folder / "my meshes" / "é.obj").write_text(obj_text(kit, seed))
-        (folder / "tool.xml").write_text(mesh_xml(settings), encoding="utf-8")
+        (folder / "tool.xml").write_text(mesh_xml(attributes), encoding="utf-8")
         specs.append(mujoco.MjSpec.from_file(str(folder / "tool.xml")))
     for seed in (2, 3):
         assets = {"my meshes/é.obj": obj_text(kit, seed).encode()}

@@ -97,6 +97,11 @@ class Planted:
         return os.mkdir, ("unpickled",)
 
 
+def test_names_that_are_not_text_are_left_out(theirs, convert, qpos):
+    names = np.full(29, 2**32 - 1, "<u4").view("<U1")
+    assert is_the_motion(convert(theirs(joint_names=names))[0], qpos)
+
+
 def test_pickles_are_never_loaded(theirs, convert, qpos):
     pickled = np.array([Planted()], object)
     assert is_the_motion(convert(theirs(joint_names=pickled, notes=pickled))[0], qpos)
@@ -111,6 +116,7 @@ def test_a_faulty_file_is_refused_with_the_cause(theirs, convert, qpos, bodies_o
         ({"unilab_format": 2, "fps": None}, "theirs.npz: it has format 2"),
         ({"body_quat_w": None}, "lacks body_quat_w"),
         ({"fps": 0}, "fps must be one number"),
+        ({"fps": 1e300}, "fps must be one number"),
         ({"fps": "fifty"}, "save it as numbers"),
         ({"joint_pos": angles[:, :23]}, "(51, 23), and the robot needs (frames, 29)"),
         ({"joint_pos": angles[:40]}, "must be (40, bodies, 3)"),

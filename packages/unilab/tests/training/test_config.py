@@ -64,6 +64,8 @@ def test_pitfall_16_a_wrong_key_is_found_before_anything_is_built(refused):
         ("env.num_envs=many", "env.num_envs is 'many'"),
         ("env.num_envs=${nope}", "'nope' not found"),
         ("env.rewards.calm.weight=nan", "finite"),
+        ("env.min_reward=-1e300", "env.min_reward is too large"),
+        ("env.physics.timestep_s=1e-300", "greater than or equal to 0.000001"),
         ("env.physics.cone=round", "'pyramidal' or 'elliptic'"),
         ("env.events.reset_pole.params.position=[1,0]", "low end first"),
         ("env.events.reset_pole.mode=interval", "interval_s"),

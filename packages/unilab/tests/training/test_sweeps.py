@@ -12,7 +12,7 @@ def config_of(run):
 
 def test_each_job_is_a_whole_run_with_its_own_values(cli, quick):
     swept = ["training.seed=range(2)", "algo.actor_hidden=[8],[8,4]"]
-    folder = Path("my sweep [é] 'a'")
+    folder = Path("my sweep [é] 'a' ${b}")
     fixed = ["task=cartpole", *quick, "algo.critic_hidden=[4,4]", f"training.run_dir={folder}"]
     code, out, err = cli("train", "--multirun", *fixed, *swept)
     assert code == 0, err

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class PhysicsCfg(Cfg):
-    timestep_s: Positive | None = None  #: The length of a physics step
+    timestep_s: Annotated[float, Field(ge=1e-6)] | None = None  #: The length of a physics step
     #: MuJoCo's integrator
     integrator: Literal["euler", "implicitfast", "implicit", "rk4"] | None = None
     cone: Literal["pyramidal", "elliptic"] | None = None  #: The friction cone

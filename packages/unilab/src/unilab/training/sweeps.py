@@ -12,12 +12,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from math import prod
+from typing import Any
 from unittest.mock import patch
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
+from omegaconf import OmegaConf
 
 from unilab.base.errors import ConfigError
 from unilab.process_context import (
@@ -68,7 +70,9 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
 
     @hydra.main(version_base="1.3")
     def launch(_: object) -> None:
-        run_job(HydraConfig.get().overrides.task, HydraConfig.get().runtime.output_dir)
+        job = HydraConfig.get()
+        runtime: Any = OmegaConf.to_container(job.runtime)  # as it is: a folder's name may hold ${
+        run_job(job.overrides.task, runtime["output_dir"])
 
     words = [(word, word in swept) for word in ours]
     run_job = partial(_run_job, words, cuda_learner_cpu_carrier_opted_in(), report)

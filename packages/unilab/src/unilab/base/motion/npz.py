@@ -120,7 +120,10 @@ def _load(path: Path) -> dict[str, NDArray[np.generic]]:
             for key in used:
                 with archive.open(members[key]) as member:
                     try:
-                        stored[key] = np.lib.format.read_array(member, allow_pickle=False)
+                        array = np.lib.format.read_array(member, allow_pickle=False)
+                        if array.dtype.str.startswith("<U"):  # NumPy does not check that it is text
+                            array.tobytes().decode("utf-32-le")
+                        stored[key] = array
                     except ValueError as error:
                         if key in _NEEDED:
                             raise ConfigError(
@@ -147,6 +150,7 @@ def _load(path: Path) -> dict[str, NDArray[np.generic]]:
     return stored
 
 
+@np.errstate(over="ignore", invalid="ignore")  # what float32 cannot hold is not finite
 def _checked(
     stored: dict[str, NDArray[np.generic]], joints: int
 ) -> tuple[float, Tensor, Tensor, Tensor]:

@@ -6,6 +6,7 @@ Either way every key, value and term has been checked, and nothing has been buil
 import logging
 import sys
 from collections.abc import Iterator, Sequence
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ from unilab.training.config.schema import ALGOS, Config, TrainingCfg
 from unilab.training.config.task_files import TaskFile, compose, interpolate, read_task
 from unilab.training.config.tree import CATALOG, Key, Tree, map_paths, merged, walk
 from unisim import closest
+
+MAX_NUMBER = 1e18
 
 import_roots: list[Path] = []
 """The folders in which users' own terms have been sought, besides the installed packages."""
@@ -56,6 +59,7 @@ def load_config(arguments: Sequence[str] = ()) -> Config:
 def checked(tree: Tree, overrides: Sequence[Override], before: Tree) -> Config:
     """`tree` as a config, where `overrides` made it from `before`."""
     _require_keys_in_their_place(tree)
+    _require_modest_numbers(tree)
     cfg = materialize(Config, tree)
     require_known_nulls(overrides, before, set(_tables(cfg)))
     if (catalog := cfg.env.fixed_model_variants) is not None:
@@ -142,6 +146,14 @@ def _require_keys_in_their_place(tree: Tree) -> None:
     for key in keys:
         if key[-1] in tree and key[-1] not in Config.model_fields:
             raise ConfigError(f"unknown key {key[-1]}; closest: {'.'.join(key)}")
+
+
+def _require_modest_numbers(tree: Tree) -> None:
+    """So that each fits a tensor of any type. An infinite one is the schema's to judge."""
+    for key, value in walk(tree):
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, int | float) and MAX_NUMBER < abs(item) < inf:
+                raise ConfigError(f"{'.'.join(key)} is too large; keep it within ±{MAX_NUMBER:g}")
 
 
 def _check_entity_names(cfg: Config, before: Tree) -> None:
