@@ -139,8 +139,12 @@ def _require_keys_in_their_place(tree: Tree) -> None:
         raise ConfigError(
             "`tuning` is for task files; set algo.KEY, env.num_envs or training.max_env_steps"
         )
-    sections = [("env", EnvCfg), ("training", TrainingCfg), *(("algo", m) for m in ALGOS.values())]
-    sections += [(f"env.{CATALOG}", FixedModelVariantsCfg)]
+    sections: list[tuple[str, type[BaseModel]]] = [("algo", model) for model in ALGOS.values()]
+    sections += [
+        ("env", EnvCfg),
+        ("training", TrainingCfg),
+        (f"env.{CATALOG}", FixedModelVariantsCfg),
+    ]
     keys: list[Key] = [(at, name) for at, model in sections for name in model.model_fields]
     keys += [key for key, _ in walk(tree) if key[0] in Config.model_fields]
     for key in keys:
