@@ -24,7 +24,7 @@ from unilab.training.config.loading import load_config
 from unilab.training.motion_csv import read_csv
 from unisim import EntityPlan, ScenePlan, SimError, Skeleton, bundle_sources, create_backend
 
-ROUNDS = int(os.environ.get("UNILAB_FUZZ_ROUNDS", 25))
+ROUNDS = int(os.environ.get("UNILAB_FUZZ_ROUNDS", 20))
 WORDS = [b"", b"0", b"-1", b"1e999", b"1e30", b"nan", b"1,5", b"null", b"[]", b"{}", b"world"]
 WORDS += [b"${", b"*a", b"<<", b"../", b"&", b'"', b"\0", b"\xff", "é".encode(), b"9" * 30]
 

@@ -32,7 +32,8 @@ MAX_FILES = 100
 MAX_INDIRECT_LOOK_UPS = 1000
 
 _GROUP = "unilab_task"  # Hydra's store is global, so the name must not clash with an application's
-_INNERMOST = re.compile(r"(?<!\\)\$\{[^${}]*\}")
+_INNERMOST = re.compile(r"(?<!\\)(?<!unilab\.spend:)\$\{[^${}]*\}")
+_ENDLESS = "its ${...} lead to too many others; write some values out"
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def compose(task: TaskFile, choices: Mapping[str, str]) -> Tree:
     try:
         for file in task.lineage():
             defaults = [d.name_in_store if isinstance(d, TaskFile) else d for d in file.defaults]
-            node = {"defaults": defaults, **_layer(file, algo)}
+            node = {"defaults": defaults, **_counted(_layer(file, algo))}
             store.store(file.name_in_store, node, group=_GROUP, package="_global_")
         with _own_hydra():
             tree: Any = OmegaConf.to_container(hydra.compose("config", selection))
@@ -123,33 +124,34 @@ def compose(task: TaskFile, choices: Mapping[str, str]) -> Tree:
 
 
 def interpolate(tree: Tree) -> Tree:
-    """Look-ups are counted, since a few values that name each other can grow without end."""
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(_counted(tree)), resolve=True)
+    except OmegaConfBaseException as error:
+        where = f"{error.full_key}: " if error.full_key else ""
+        problem = _first_line(error).rpartition("resolving interpolation: ")[2]
+        hint = "" if problem == _ENDLESS else r"; write \${ for a literal ${"
+        raise ConfigError(f"{where}{problem}{hint}") from error
+    return dict(resolved)
+
+
+def _counted(tree: Tree) -> Tree:
+    """`tree` with a budget for its look-ups, since values that name others can grow without end."""
     look_ups, characters = MAX_INDIRECT_LOOK_UPS, MAX_BYTES
 
-    def counted(value: Any) -> Any:
+    def spend(value: Any) -> Any:
         nonlocal look_ups, characters
         look_ups, characters = look_ups - 1, characters - len(str(value))
         if min(look_ups, characters) < 0:
-            raise ValueError("its ${...} lead to too many others; write some values out")
+            raise ValueError(_ENDLESS)
         return value
 
     def marked(_: Key, text: str) -> str:
         nonlocal look_ups
-        text, written = _INNERMOST.subn(r"${unilab.counted:\g<0>}", text)
-        look_ups += written
-        return text
+        look_ups += text.count("${")
+        return _INNERMOST.sub(r"${unilab.spend:\g<0>}", text)
 
-    OmegaConf.register_new_resolver("unilab.counted", counted, replace=True)
-    try:
-        resolved: Any = OmegaConf.to_container(
-            OmegaConf.create(map_texts(tree, marked)), resolve=True
-        )
-    except OmegaConfBaseException as error:
-        where = f"{error.full_key}: " if error.full_key else ""
-        problem = _first_line(error).rpartition("resolving interpolation: ")[2]
-        hint = "" if min(look_ups, characters) < 0 else r"; write \${ for a literal ${"
-        raise ConfigError(f"{where}{problem}{hint}") from error
-    return dict(resolved)
+    OmegaConf.register_new_resolver("unilab.spend", spend, replace=True)
+    return dict(map_texts(tree, marked))
 
 
 def _locate(name: str, folder: Path, within: tuple[Path, ...]) -> Path:
