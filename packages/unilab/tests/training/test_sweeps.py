@@ -44,3 +44,10 @@ def test_tasks_and_learners_can_be_swept_too(cli, quick):
 def test_a_mistake_in_any_job_costs_no_training(swept, message, cli, quick):
     code, _, err = cli("train", "-m", "task=cartpole", *quick, swept)
     assert code == 2 and message in err and not list(Path().iterdir())
+
+
+def test_a_job_that_fails_is_named_and_the_others_still_run(cli, quick):
+    swept = "env.actions.joint_torque.params.joints=nothing,slider"
+    code, _, err = cli("train", "-m", "task=cartpole", *quick, swept, "training.run_dir=sweep")
+    assert code == 2 and f"{Path('sweep/0')} has failed" in err
+    assert Path("sweep/1/summary.json").exists()
