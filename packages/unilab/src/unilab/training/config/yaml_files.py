@@ -33,7 +33,7 @@ _HINTS = {
 class _Loader(yaml.SafeLoader):
     values = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self.values += index is not None  # which it is for a key
         if self.values > MAX_VALUES:  # perhaps long before the file's end
             raise RecursionError
