@@ -171,7 +171,7 @@ def test_a_model_reads_the_same_however_it_was_saved(leg, tmp_path, name, encodi
     ("content", "message"),
     [
         ("", "holds no XML"),
-        ('<robot name="r"/>', "starts with <robot>; a model must be MJCF"),
+        ("<sdf/>", "starts with <sdf>; a model must be MJCF"),
         ("<mujoco/>", "has no bodies"),
         ('<mujoco><worldbody><geom size="big"/></worldbody></mujoco>', "size.*line 1"),
         ('<mujoco><include file="gone.xml"/></mujoco>', "gone.xml"),
