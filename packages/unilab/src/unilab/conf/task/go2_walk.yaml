@@ -51,6 +51,7 @@ env:
     track_closely: {func: track_linear_velocity, weight: 1.5, params: {std: 0.2}}
     track_angular_velocity: {weight: 1.25, params: {std: 0.35}}
     feet_gait: {weight: 2.5, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
+    is_alive: {weight: 1.5} # without it, some seeds pitch over at speed in 3 % of episodes
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
     flat_orientation_l2: {weight: -2}

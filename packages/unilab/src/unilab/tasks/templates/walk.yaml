@@ -57,6 +57,7 @@ env:
     feet_gait:
       weight: 2.5
       params: {sensor: feet, phases: $phases, height: $lift, std: $lift_std}
+    is_alive: {weight: 1.5}
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
     flat_orientation_l2: {weight: -2}
