@@ -70,7 +70,8 @@ def parameters(name, function):
 
 
 def shown(default):
-    return f"{type(default).__name__}()" if dataclasses.is_dataclass(default) else repr(default)
+    plain = not (dataclasses.is_dataclass(default) or callable(default))
+    return repr(default) if plain else f"a {type(default).__name__}"
 
 
 def member(name, value):

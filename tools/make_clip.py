@@ -31,7 +31,8 @@ def eased(*keys: tuple[float, float]) -> np.ndarray:
     times, values = zip(*keys, strict=True)
     place = np.interp(TIMES, times, range(len(keys)))
     s = place % 1
-    return np.interp(place - s + s**3 * (10 - 15 * s + 6 * s**2), range(len(keys)), values)
+    eased_place = place - s + s**3 * (10 - 15 * s + 6 * s**2)
+    return np.asarray(np.interp(eased_place, range(len(keys)), values))
 
 
 def bump(start: float, end: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Remake the README's picture from the shipped demos: python tools/make_picture.py"""
+"""Remake the manual's pictures from the shipped demos: python tools/make_picture.py"""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from PIL import Image
 from unilab.training.shows import Crowd, show_demo
 from unisim import Playback
 
-PICTURE = Path(__file__).parents[1] / "docs" / "images" / "demos.jpg"
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
 GAP = 2
 
 
@@ -29,19 +29,30 @@ def tiles(
     return np.vstack([np.hstack(list(row)) for row in np.split(framed, rows)])
 
 
+def save(name: str, picture: NDArray[np.uint8]) -> None:
+    Image.fromarray(picture).save(IMAGES / name, quality=85, subsampling=0)
+    print(f"{IMAGES / name} ({(IMAGES / name).stat().st_size / 1000:.0f} kB)")
+
+
 def main() -> None:
     forward = "env.commands.velocity.params={forward:[0.8,0.8],sideways:[0,0],yaw:[0,0]}"
-    side = "camera={distance:0.95,azimuth_deg:185,target:[0,0,0.2]}"
+    along_x = "env.events.reset_root_state_uniform.params.yaw=[0,0]"
     goal = "env.commands.goal.params.z=[0.15,0.15]"
     close = "camera={follow:tool,target:[0,0,0.15],distance:0.42,azimuth_deg:125}"
+    climbing = (forward, along_x, "camera={distance:1.2,elevation_deg:-15}")
     left = [
-        tiles("go2_walk", 2.1, (1, 1), (480, 320), forward, side),
+        tiles("go2_rough", 2.5, (1, 1), (480, 320), *climbing),
         tiles("hand_turn", 1.0, (2, 1), (240, 320), "camera.distance=0.45"),
     ]
-    right = tiles("tool_lift", 2.0, (4, 4), (200, 160), goal, close)
-    PICTURE.parent.mkdir(exist_ok=True)
-    Image.fromarray(np.hstack([np.vstack(left), right])).save(PICTURE, quality=90, subsampling=0)
-    print(f"{PICTURE} ({PICTURE.stat().st_size / 1000:.0f} kB)")
+    middle = [
+        tiles("g1_walk", 2.2, (1, 1), (240, 320), forward, along_x, "camera.distance=2"),
+        tiles("g1_track", 3.6, (1, 1), (240, 320), "camera.distance=2"),
+    ]
+    right = tiles("tool_lift", 2.0, (3, 4), (200, 160), goal, close)
+    save("demos.jpg", np.hstack([np.vstack(left), np.vstack(middle), right]))
+
+    kinds = "env.scene.ground.terrain={tile_size:12,rough:{},blocks:{}}"
+    save("terrain.jpg", tiles("go2_rough", 2.5, (4, 1), (330, 260), forward, along_x, kinds))
 
 
 if __name__ == "__main__":

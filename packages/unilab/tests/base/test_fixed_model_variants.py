@@ -20,6 +20,7 @@ import unisim
 from unilab.base.variants import FixedModelVariantsCfg, VariantCfg, assign_variants
 from unilab.envs import manager_based_rl_env
 from unilab.envs.plan import make_plan
+from unilab.training.config.catalog import find_files
 from unilab.training.config.loading import listed, load_config
 from unisim import DomainRandomizationCapabilities, ResetTerm
 
@@ -441,3 +442,14 @@ def test_a_catalog_may_hold_whole_robots(make, write):
     assert robot.joint_limits[:, 0, 1].tolist() == pytest.approx([1.0472, 0.5])
     assert robot.root_pos_w[0, 2] - robot.root_pos_w[1, 2] > 0.04
     assert env.scene.clearance("feet").abs().max() < 0.02
+
+
+def test_a_deep_glob_follows_links_but_refuses_a_circle_of_them(write, tmp_path):
+    tool = write("elsewhere/a.xml", "<mujoco/>")
+    (tools := tmp_path / "tools").mkdir()
+    (tools / "more").symlink_to(tool.parent)
+    assert find_files(f"{tools}/**/*.xml") == [tools / "more/a.xml"]
+    for name in ("back", "again"):
+        (tool.parent / name).symlink_to(tools)
+    with pytest.raises(ConfigError, match="links to a folder above it"):
+        find_files(f"{tools}/**/*.xml")

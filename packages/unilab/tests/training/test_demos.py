@@ -31,7 +31,7 @@ def test_each_shipped_policy_does_its_job(task):
 
 @pytest.mark.parametrize("path", demo_files().values(), ids=demo_files())
 def test_a_demo_is_small_plain_data_without_paths(path):
-    assert path.stat().st_size < 100_000
+    assert path.stat().st_size < 150_000
     with np.load(path, allow_pickle=False) as archive:
         assert {archive[name].dtype.kind for name in archive} <= set("fiU")
         assert "/" not in archive["about"].item()

@@ -21,7 +21,8 @@ _ONEDNN_IS_FASTER = (
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         if _ONEDNN_IS_FASTER and input.is_cpu and input.numel() * self.out_features > _WORTHWHILE:
-            rows = _OneDnnLinear.apply(input.flatten(0, -2), self.weight, self.bias)
+            rows = input.flatten(0, -2)
+            rows = _OneDnnLinear.apply(rows, self.weight, self.bias)  # type: ignore[no-untyped-call]
             return rows.unflatten(0, input.shape[:-1])
         return super().forward(input)
 

@@ -5,14 +5,13 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-import mjbatch
 from unisim._objects.geometry import Array
-from unisim._scene.compiled import compile_scene
 from unisim._scene.diagnostics import diagnosing
 from unisim._scene.entities import prepare_entity, root_body
 from unisim._scene.fitting import outline
 from unisim._scene.layout import describe_actuator
 from unisim.plan import Base, EntityPlan, GroundPlan, PhysicsOptions, ScenePlan
+from unisim.registry import create_backend
 
 _SCALAR = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 _OVERLAP_M = 1e-3
@@ -122,5 +121,5 @@ class Robot:
         plan = ScenePlan(
             1, (entity,), physics=physics, ground=GroundPlan() if self.floats else None
         )
-        batch = mjbatch.Batch(compile_scene(plan).pools.pools[0].model, 1, num_threads=1)
-        return batch.executor, batch.executor_reason.replace("'robot/", "'")
+        with create_backend("mujoco", plan, {"threads": 1}) as backend:
+            return backend.info.executor, backend.info.executor_reason.replace("'robot/", "'")

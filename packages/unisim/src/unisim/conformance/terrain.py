@@ -1,5 +1,6 @@
 """Checks that a terrain is where its plan says, to a millimetre."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +27,9 @@ def check_rough_ground_is_solid_where_the_plan_says(harness: Harness) -> None:
     _touch(harness, TerrainPlan((StripPlan("rough", (0.2, 0.2), 1.0),), tile_size=4.0), [])
 
 
-def _touch(harness: Harness, terrain: TerrainPlan, more: list[tuple[ArrayLike, ArrayLike]]) -> None:
+def _touch(
+    harness: Harness, terrain: TerrainPlan, more: Sequence[tuple[ArrayLike, ArrayLike]]
+) -> None:
     """Without gravity, a ball 1 mm into a facet is pushed along its normal, and one 1 mm off it is
     not. `more` holds further points of the surface, with their normals."""
     spots = list(more)

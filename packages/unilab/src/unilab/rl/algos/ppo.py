@@ -189,7 +189,8 @@ class Ppo(OnPolicy):
 
     @torch.inference_mode()  # which spares each of the env's small operations some bookkeeping
     def _take_steps(self) -> list[tuple[Tensor, ...]]:
-        env, critic, rows = self._env, critic_group(self._env.observation_dims), []
+        env, critic = self._env, critic_group(self._env.observation_dims)
+        rows: list[tuple[Tensor, ...]] = []
         shape = (self.cfg.horizon, env.num_envs, env.action_dim)
         noises = torch.randn(shape, generator=self.rng, device=self.device)
         observations = env.observations

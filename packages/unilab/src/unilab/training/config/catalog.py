@@ -57,6 +57,7 @@ def find_files(pattern: str) -> list[Path]:
     stem = pattern.removesuffix(suffix)
     brackets_as_text = re.sub(r"\[\[\]|\[", "[[]", stem)
     for candidate in (stem, brackets_as_text):
+        _require_no_circle(candidate)
         files = []
         for match in glob.iglob(candidate + any_case, recursive=True):  # noqa: PTH207 (absolute)
             if Path(match).is_file():
@@ -68,6 +69,14 @@ def find_files(pattern: str) -> list[Path]:
                 files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path))
             )
     raise ConfigError(f"the glob {pattern} matches no file; write it like tools/*.xml")
+
+
+def _require_no_circle(pattern: str) -> None:
+    """`**` follows links, and would follow a circle of them almost for ever."""
+    top, deep, _ = pattern.partition("**")
+    for folder in map(Path, glob.iglob(top + "**/", recursive=True) if deep else ()):  # noqa: PTH207
+        if folder.is_symlink() and any(map(folder.samefile, folder.parents)):
+            raise ConfigError(f"{folder} links to a folder above it; remove it, or do without **")
 
 
 def _generated(cfg: GenerateCfg) -> list[Path]:
