@@ -5,6 +5,7 @@ A parameter has a line of its own, so that adding one with a default only adds a
 """
 
 import argparse
+import ast
 import dataclasses
 import enum
 import inspect
@@ -84,7 +85,9 @@ def member(name, value):
         yield from (f"{name} is a {b.__name__}" for b in value.__bases__ if b not in (object, ABC))
         if inspect.isfunction(value.__init__) and "__init__" in vars(value):
             yield from parameters(name, value)
-        assigned = re.findall(r"self\.(\w+)(?:: .*?)? = ", inspect.getsource(value))
+        nodes = ast.walk(ast.parse(inspect.getsource(value)))
+        stored = (ast.unparse(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store))
+        assigned = [target[5:] for target in stored if re.fullmatch(r"self\.\w+", target)]
         for part in {*vars(value), *vars(value).get("__annotations__", ()), *assigned}:
             if not part.startswith("_") and value is not Harness:  # only the checks look into one
                 found = getattr(value, part, None)

@@ -55,8 +55,6 @@ def main() -> None:
 
     for algo, overrides in RUNS.items():
         unilab(f"train algo={algo} {overrides} {TINY} training.run_dir={algo}")
-    for events in FOLDER.glob("*/events.out.tfevents.*"):  # whose name has the host's in it
-        events.rename(events.with_name("events.out.tfevents.0"))
 
 
 if __name__ == "__main__":

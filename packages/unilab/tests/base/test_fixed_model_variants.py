@@ -451,5 +451,5 @@ def test_a_deep_glob_follows_links_but_refuses_a_circle_of_them(write, tmp_path)
     assert find_files(f"{tools}/**/*.xml") == [tools / "more/a.xml"]
     for name in ("back", "again"):
         (tool.parent / name).symlink_to(tools)
-    with pytest.raises(ConfigError, match="links to a folder above it"):
+    with pytest.raises(unilab.ConfigError, match="links to a folder above it"):
         find_files(f"{tools}/**/*.xml")

@@ -44,7 +44,7 @@ env:
             armature: 0.0026
     sensors:
       # Guessed feet: front_left_foot, front_right_foot, rear_left_foot, rear_right_foot end the
-      # lowest limbs. Taking x as forward, the first to step are front_left_foot and
+      # lowest limbs. Taking x as forward, the first to step are front_left_foot,
       # rear_right_foot.
       feet:
         kind: clearance
@@ -93,6 +93,7 @@ env:
     feet_gait:
       weight: 2.5
       params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.057, std: 0.05}
+    is_alive: {weight: 1.5}
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
     flat_orientation_l2: {weight: -2}
