@@ -57,14 +57,15 @@ MEMBERS = {
         write_joint_state""",
     "env.scene.terrain": "height",
 }
+HIDDEN = ("self", "_watcher")
 # In JSON, the levels whose keys are the user's names, and the parts that are pinned elsewhere.
 NAMED = r"(commands|sensors|entities|families|variants|terrain)$"
-OPAQUE = r"(config|params|layout|versions|generated|sensors\.\*)$"
+OPAQUE = r"(config|params|layout|g\.json\.versions|generated|sensors\.\*)$"
 
 
 def parameters(name, function):
     yield f"{name}()"
-    listed = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    listed = [p for p in inspect.signature(function).parameters.values() if p.name not in HIDDEN]
     for place, p in enumerate(listed):
         default = "" if p.default is p.empty else f" = {shown(p.default)}"
         yield f"{name}({p.name}) {'keyword' if p.kind is p.KEYWORD_ONLY else place}{default}"
@@ -112,7 +113,8 @@ def terms():
     of_tasks = TermKind((lift, reach, turn))  # runs and tasks name these by import path
     for kind, found in (KINDS | {"term": of_tasks}).items():
         for name, term in found.stock.items():
-            yield f"{kind} {name} is {term.__module__}.{term.__name__}"
+            if found is of_tasks:
+                name = f"{term.__module__}.{term.__name__}"
             for line in parameters(f"{kind} {name}", term):
                 yield re.sub(r"\) \d+", ")", line)  # a task gives them by name
 
@@ -189,8 +191,9 @@ def json_fields():
     quick = """env.num_envs=4 algo.horizon=8 training.max_env_steps=32 training.threads=1
         env.episode_length_s=0.1 eval.episodes=2 eval.env.episode_length_s=0.1""".split()  # noqa: SIM905
     few = "env.fixed_model_variants.generate.count=2"
+    sac = ["algo=sac", "algo.warmup_steps=2", "algo.batch_size=4", "training.max_env_steps=96"]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for run, *more in (["go2_rough"], ["g1_track"], ["tool_lift", few]):
+        for run, *more in (["go2_rough"], ["g1_track", *sac], ["tool_lift", "algo=appo", few]):
             printed("train", f"task={run}", f"training.run_dir={run}", *quick, *more)
             for file in ("run_config.json", "summary.json"):
                 yield from fields(json.loads(Path(run, file).read_text()), file)

@@ -122,6 +122,7 @@ def raise_in_motion(path):
     [
         ("ppo/run_config.json", raise_in_text, ["eval", "ppo"]),
         ("ppo/checkpoints/*.pt", raise_in_checkpoint, ["resume", "ppo"]),
+        ("ppo/summary.json", raise_in_text, ["plot", "ppo"]),
         ("ppo/metrics.jsonl", raise_in_text, ["plot", "ppo"]),
         ("task/hills.yaml", raise_in_text, ["train", "task=task/hills.yaml"]),
         ("motion.npz", raise_in_motion, ["train", "task=g1_track", *ON_THE_MOTION]),

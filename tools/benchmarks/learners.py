@@ -3,7 +3,8 @@
     tools/run python tools/benchmarks/learners.py [key=value ...]
 
 Both are scored by the task's own evaluation, at each tenth of the budget and with the clock
-stopped. Neither logs or saves. Our `cooldown` is off, because rsl_rl has none.
+stopped. Neither logs or saves. Our `cooldown` is off, because rsl_rl has none. Both collect with
+one torch thread, which is faster beside the physics, and update with all.
 """
 
 import sys
@@ -19,6 +20,7 @@ from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
 from unilab.adapters.rsl_rl import RslRlVecEnv
+from unilab.base.threads import one_torch_thread, torch_threads
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
 from unilab.rl.algos.ppo import Ppo, PpoCfg
 from unilab.training.building import Policy, open_env
@@ -85,7 +87,9 @@ def peer(algo: PpoCfg, env: ManagerBasedRlEnv, seed: int) -> Trainee:
         action: torch.Tensor = runner.get_inference_policy()(TensorDict(actor=seen))
         return action
 
-    return runner.learn, policy
+    every = torch_threads(torch.get_num_threads())
+    runner.alg.update = every(runner.alg.update)
+    return one_torch_thread()(runner.learn), policy
 
 
 def curve(name: str, seed: int, overrides: Sequence[str]) -> list[Mark]:

@@ -29,7 +29,7 @@ SUBSTEPS = 4
 WARM_UP_CALLS = 100  # until falls and fresh starts are well mixed
 STATE = ("qpos", "qvel", "qacc_warmstart", "ctrl")
 BASELINE = "mujoco.batch"
-SAME_QVEL = 1e-2  # at the median; a contact that is missed makes it about 1
+SAME_QVEL = 1e-2  # in 95 % of the worlds; a contact that is missed makes it about 1
 
 Rows = NDArray[Any]
 Engine = Callable[[Mapping[str, Rows]], tuple[float, Rows]]
@@ -124,7 +124,7 @@ def measure(name: str, envs: int, threads: Sequence[int], calls: int, warp: bool
             results = {key: engine(state) for key, engine in engines.items()}
             for key, (took, qvel) in results.items():
                 seconds[key].append(took)
-                gap = np.median(abs(qvel - results[BASELINE, threads[0]][1]).max(1))
+                gap = np.quantile(abs(qvel - results[BASELINE, threads[0]][1]).max(1), 0.95)
                 if not gap < SAME_QVEL:
                     raise SystemExit(f"on {name}, {key[0]} is {gap:.1g} from {BASELINE} in qvel")
         leader.step(nstep=SUBSTEPS)

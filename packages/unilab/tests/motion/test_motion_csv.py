@@ -202,3 +202,21 @@ def test_unitrees_dance_converts_unaided_on_either_model(robots, convert):
     assert clip["body_pos_w"].shape == (499, 30, 3)
     vendors, _ = convert(dance, "--frames", 300, 599, "--robot", robots / "g1/g1_29dof.xml")
     np.testing.assert_allclose(clip["body_pos_w"], vendors["body_pos_w"], atol=1e-3)
+
+
+def test_a_header_that_names_only_some_joints_or_none_is_not_passed_over(
+    convert, rows, joint_names
+):
+    saved(text([[*ROOT, *joint_names[:0:-1], "other"], *rows]))
+    assert "in another order" in convert("motion.csv", "--joints", "model")[1]
+    saved(text([ROOT + [f"{name}_pos" for name in joint_names[::-1]], *rows]))
+    assert "in another order" in convert("motion.csv", "--joints", "model")[1]
+    clip, said = convert(saved(text([ROOT + [f"q{n}" for n in range(29)], *rows])))
+    assert clip and "names none of the robot's joints" in said
+
+
+def test_a_clip_never_replaces_its_source(cli, rows):
+    cli("motion", "convert", saved(text(rows)))
+    before = Path("motion.npz").read_bytes()
+    code, _, said = cli("motion", "convert", "motion.npz", "--frames", 0, 3, "--force")
+    assert code == 2 and "replace its source" in said and Path("motion.npz").read_bytes() == before

@@ -265,3 +265,8 @@ def test_a_run_keeps_its_clip_and_its_contract_rebuilds_what_the_policy_sees_and
     for name, number in zip(action["actuators"]["joint_names"], last[0].tolist(), strict=False):
         targets[names.index(name)] += action["params"]["scale"] * number
     np.testing.assert_allclose(controls[0][0], targets, atol=1e-5)
+
+
+def test_a_clip_is_refused_on_a_terrain(make):
+    with pytest.raises(ConfigError, match="flat ground"):
+        make("g1_track", "env.scene.ground.terrain={stairs:{}}")

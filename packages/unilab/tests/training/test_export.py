@@ -139,6 +139,8 @@ def test_pitfall_21_the_contract_is_in_the_actions_order_and_nominal(arm, train)
         "gear": [1, 1],
         "control_limits": [[None, -0.9], [None, 0.9]],
         "effort_limits": [[-4, -5], [4, 5]],
+        "no_load_speed": [None, None],
+        "stall_effort": [None, None],
     }
     processing = [servos[key] for key in ("centre", "scale", "clip", "smoothing", "target_limits")]
     assert processing == [[0.2, 0.5], 0.7, 2, 0.25, [[-2, -1], [2, 1]]]

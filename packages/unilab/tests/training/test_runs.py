@@ -103,7 +103,7 @@ def test_pitfall_17_a_resumed_run_equals_an_uninterrupted_one(cli, train, task):
     *_, cut_short, last = checkpoints(killed)
     last.unlink(), (killed / "summary.json").unlink()
     cut_short.write_bytes(cut_short.read_bytes()[:100])
-    code, _, errors = cli("resume", killed)
+    code, _, errors = cli("resume", killed, "training.threads=1")  # as the whole run had
     assert code == 0 and f"{cut_short.name} is damaged" in errors
     assert outcome(killed) == outcome(whole)
 

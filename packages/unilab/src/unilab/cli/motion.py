@@ -56,6 +56,8 @@ def run(args: Namespace) -> None:
     out: Path = args.out or Path(f"{source.stem}.npz")
     if out.suffix.lower() != ".npz" or out.is_dir():
         raise ConfigError(f"--out is {out}; give the name of a file that ends in .npz")
+    if out.exists() and out.samefile(source):
+        raise ConfigError(f"the clip would replace its source, {out}; give another name with --out")
     if out.exists() and not args.force:
         raise ConfigError(f"{out} exists; choose another name with --out, or add --force")
     skeleton = Skeleton(EntityPlan("robot", Path(absolute(("--robot",), args.robot, Path.cwd()))))

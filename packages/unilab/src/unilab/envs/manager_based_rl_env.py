@@ -129,8 +129,8 @@ class ManagerBasedRlEnv(Env):
 
     @torch.no_grad()
     @one_torch_thread()
-    def step(self, action: Tensor, watcher: Callable[[], None] | None = None) -> Step:
-        """Apply `action` (num_envs, action_dim). `watcher` sees the result before any reset."""
+    def step(self, action: Tensor, _watcher: Callable[[], None] | None = None) -> Step:
+        """Apply `action` (num_envs, action_dim). Scores watch the result before any reset."""
         if action.shape != (self.num_envs, self.action_dim):
             raise ValueError(
                 f"the action must have shape {(self.num_envs, self.action_dim)}, "
@@ -144,8 +144,8 @@ class ManagerBasedRlEnv(Env):
         self.scene.advance(self.step_dt)
         self.terminations.compute()
         reward = self.rewards.compute()
-        if watcher is not None:
-            watcher()
+        if _watcher is not None:
+            _watcher()
         self.commands.advance()
         self.observer.advance()
         final = observations = self.observations

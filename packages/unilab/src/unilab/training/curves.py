@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unilab.base.errors import RunError
+from unilab.training.files import RUN_FORMAT, require_format
 from unilab.training.metrics import METRICS, read_metrics
 
 Scores = dict[str, dict[str, float | None]]
@@ -75,7 +76,9 @@ def _labels(folders: Sequence[Path]) -> list[str]:
 
 def _stored(path: Path, key: str) -> Any:
     try:
-        return json.loads(path.read_text(encoding="utf-8-sig"))[key]
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+        require_format(path, content["format"], RUN_FORMAT)
+        return content[key]
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError) as error:

@@ -193,7 +193,7 @@ def _in_a_process(section: str) -> list[Finding]:
     fix = f"pip uninstall {'numpy' if 'numpy' in cause.lower() else suspect}; then, {_REINSTALL}"
     if variable := next((each for each in _VARIABLES if each in cause), None):
         fix = f"unset {variable}"
-    elif suspect == "mujoco" and os.environ.get("MUJOCO_GL"):  # whose library it loads on import
+    elif section in ("physics", "rendering") and os.environ.get("MUJOCO_GL"):  # loaded on import
         fix = f"unset MUJOCO_GL. If that is not it: {fix}"
     return [Finding(name, "broken", cause, fix)]
 

@@ -15,6 +15,10 @@ SCRATCH = ".*.partial*"
 """Matches what a process that was killed while writing leaves behind."""
 
 
+RUN_FORMAT = 1
+"""Of a run's record and of its summary."""
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Turns the system's refusal to write `path`, or something in it, into a message."""

@@ -29,6 +29,7 @@ _LIMIT_TOLERANCE = 0.1
 _NEAR_THE_GROUND_M = 0.1
 _MOSTLY, _CLEARLY_MORE = 0.8, 0.2  # shares of the frames
 _FRAMES_CHECKED = 500
+_ENDINGS = ("pos", "position", "angle", "deg", "")  # of a joint's column; the last wins a tie
 
 _log = logging.getLogger("unilab")
 
@@ -76,10 +77,15 @@ def _joint_columns(
 ) -> tuple[list[int], tuple[str, ...] | None]:
     """The joints' columns, and their names if the header has them."""
     alike = {_plain(name): name for name in skeleton.joint_names}
+    alike = {short + end: name for end in _ENDINGS for short, name in alike.items()}
     names = [cell if cell in skeleton.joint_names else alike.get(_plain(cell)) for cell in header]
     found = {column: name for column, name in enumerate(names) if name}
     missing = [name for name in skeleton.joint_names if name not in found.values()]
     if not found or (missing and stated):
+        if stated and any(stated[column - 7] != name for column, name in found.items()):
+            raise ConfigError("its header has the joints in another order; correct --joints")
+        if header and not found:
+            _log.warning("the header names none of the robot's joints, so it gives no order")
         return list(range(7, 7 + len(skeleton.joint_names))), None
     if missing:
         unknown = [cell for cell, name in zip(header, names, strict=True) if not name]

@@ -26,12 +26,11 @@ from unilab.training.config.loading import allow_imports_from, as_tree
 from unilab.training.config.schema import DEVICE_KEYS, Config
 from unilab.training.config.stored import evaluation_config
 from unilab.training.config.tree import Tree, map_paths, merged
-from unilab.training.files import SCRATCH, require_format, write_json, writing
+from unilab.training.files import RUN_FORMAT, SCRATCH, require_format, write_json, writing
 from unilab.training.metrics import METRICS
 from unilab.training.sources import CODE, SOURCES, with_copied_sources
 from unisim import find_backend
 
-FORMAT = 1
 RECORD = "run_config.json"
 _CHOSEN = "chosen_by_backend"
 _STARTING = ".run.partial"
@@ -162,7 +161,7 @@ class RunFolder:
         path = self.path / RECORD
         try:
             record: Tree = json.loads(path.read_text(encoding="utf-8-sig"))
-            require_format(path, record["format"], FORMAT)
+            require_format(path, record["format"], RUN_FORMAT)
             record["config"] = map_paths(record["config"], lambda _, text: str(self.path / text))
         except (ValueError, KeyError, TypeError) as error:
             raise RunError(f"{path} is damaged ({error}); restore it from a copy") from error
@@ -189,7 +188,7 @@ class RunFolder:
         with writing(self.path / SOURCES):
             tree = with_copied_sources(tree, self.path)
         record = {
-            "format": FORMAT,
+            "format": RUN_FORMAT,
             "commands": commands,
             "versions": {
                 "python": platform.python_version(),
@@ -221,4 +220,4 @@ class RunFolder:
         return load_checkpoint(self.chosen) if self.chosen else load_latest(self.checkpoints)
 
     def write_summary(self, summary: Tree) -> None:
-        write_json(self.path / "summary.json", {"format": FORMAT, **summary})
+        write_json(self.path / "summary.json", {"format": RUN_FORMAT, **summary})

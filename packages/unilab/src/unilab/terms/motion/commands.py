@@ -46,6 +46,8 @@ class Motion(CommandTerm):
         rotation_noise: NonNegative = 0.0,
         velocity_noise: NonNegative = 0.0,
     ) -> None:
+        if env.scene.terrain is not None:
+            raise ConfigError("a clip is played on flat ground; set env.scene.ground.terrain=null")
         self._env, self.robot = env, env.scene[entity]
         skeleton = _skeleton(env, entity)
         clip = read_npz(motion_file, skeleton).resampled(1 / env.step_dt)
