@@ -21,7 +21,7 @@ def fake_run(write):
         ]
         write(f"{folder}/metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows) + tail)
         if scores:
-            write(f"{folder}/summary.json", json.dumps({"eval": scores}))
+            write(f"{folder}/summary.json", json.dumps({"format": 1, "eval": scores}))
 
     return make
 

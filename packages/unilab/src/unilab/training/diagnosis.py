@@ -165,12 +165,13 @@ def _rendering() -> Iterator[Finding]:
         yield Finding("offscreen", "missing", "; ".join(tried[1:] or tried), fix)
 
 
+_MUJOCO_PACKAGE = "mujoco"
 _PROBES: dict[str, tuple[Callable[[], Iterator[Finding]], str, str]] = {
     # Each with what it tries, and the library to suspect if it fails.
     "versions": (_versions, "packages", "packaging"),
     "devices": (_devices, "torch", "torch"),
-    "physics": (_physics, "executor", "mujoco"),
-    "rendering": (_rendering, "offscreen", "mujoco"),
+    "physics": (_physics, "executor", _MUJOCO_PACKAGE),
+    "rendering": (_rendering, "offscreen", _MUJOCO_PACKAGE),
     "extras": (_extras, "packages", "packaging"),
 }
 
@@ -193,7 +194,7 @@ def _in_a_process(section: str) -> list[Finding]:
     fix = f"pip uninstall {'numpy' if 'numpy' in cause.lower() else suspect}; then, {_REINSTALL}"
     if variable := next((each for each in _VARIABLES if each in cause), None):
         fix = f"unset {variable}"
-    elif section in ("physics", "rendering") and os.environ.get("MUJOCO_GL"):  # loaded on import
+    elif suspect == _MUJOCO_PACKAGE and os.environ.get("MUJOCO_GL"):  # which it loads on import
         fix = f"unset MUJOCO_GL. If that is not it: {fix}"
     return [Finding(name, "broken", cause, fix)]
 
