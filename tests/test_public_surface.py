@@ -72,6 +72,8 @@ def parameters(name, function):
 
 
 def shown(default):
+    if isinstance(default, frozenset):  # whose order differs between processes
+        return "{" + ", ".join(sorted(map(str, default))) + "}"
     plain = not (dataclasses.is_dataclass(default) or callable(default))
     return repr(default) if plain else f"a {type(default).__name__}"
 
