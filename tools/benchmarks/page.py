@@ -13,9 +13,11 @@ from pathlib import Path
 
 from report import cpu_name
 
+from unilab.process_context import usable_cores
+
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
 PEERS = ("mujoco", "mujoco-warp", "gymnasium", "rsl-rl-lib", "torch")
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = usable_cores()
 
 
 def rewritten(page: str, parts: Mapping[str, str]) -> str:

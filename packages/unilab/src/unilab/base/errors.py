@@ -19,3 +19,8 @@ class ProcessError(UnilabError, RuntimeError):
 
 class DivergenceError(UnilabError, RuntimeError):
     """So much has gone NaN that carrying on would waste the run."""
+
+
+def unknown_format(subject: object, version: object, known: int) -> str:
+    """How every kind of stored file is refused when a later release wrote it."""
+    return f"{subject} has format {version}, and this unilab reads up to {known}; upgrade unilab"

@@ -212,7 +212,7 @@ class ManagerBasedRlEnv(Env):
             self.transaction.rewrite_layers()
             self.reset()
             return False
-        self.terminations.grid = saved.get("time_limit_grid", 1)
+        self.terminations.grid = saved["time_limit_grid"]
         self.transaction.rewrite_layers()
         self.transaction.commit()
         self.bridge.restore({name: tensor.numpy() for name, tensor in saved["physics"].items()})

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from unilab.base.errors import RunError
+from unilab.base.errors import RunError, unknown_format
 
 SCRATCH = ".*.partial*"
 """Matches what a process that was killed while writing leaves behind."""
@@ -71,6 +71,4 @@ class NewerFormatError(RunError):
 
 def require_format(path: Path, version: int, known: int) -> None:
     if version > known:
-        raise NewerFormatError(
-            f"{path} has format {version}, and this unilab reads up to {known}; upgrade unilab"
-        )
+        raise NewerFormatError(unknown_format(path, version, known))

@@ -76,8 +76,7 @@ def _joint_columns(
     header: list[str], skeleton: Skeleton, stated: tuple[str, ...] | None
 ) -> tuple[list[int], tuple[str, ...] | None]:
     """The joints' columns, and their names if the header has them."""
-    alike = {_plain(name): name for name in skeleton.joint_names}
-    alike = {short + end: name for end in _ENDINGS for short, name in alike.items()}
+    alike = {_plain(name) + end: name for end in _ENDINGS for name in skeleton.joint_names}
     names = [cell if cell in skeleton.joint_names else alike.get(_plain(cell)) for cell in header]
     found = {column: name for column, name in enumerate(names) if name}
     missing = [name for name in skeleton.joint_names if name not in found.values()]

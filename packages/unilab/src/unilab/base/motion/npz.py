@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from unilab.base.errors import ConfigError
+from unilab.base.errors import ConfigError, unknown_format
 from unilab.base.motion.clip import FPS_RANGE, UNIT_TOLERANCE, Clip, require_length
 from unilab.base.motion.orders import (
     QUAT_ORDERS,
@@ -138,10 +138,7 @@ def _load(path: Path) -> dict[str, NDArray[np.generic]]:
         if array.size > (MAX_BYTES // 16 if key in _NEEDED[1:] else MAX_BODIES):
             raise ConfigError(f"{key} has {array.size:,} values, which is too many; check the file")
     if (version := stored.get(_FORMAT_KEY, np.array(FORMAT)).ravel().tolist()) != [FORMAT]:
-        raise ConfigError(
-            f"it has format {', '.join(map(str, version))}, and this unilab reads up to {FORMAT}; "
-            "upgrade unilab"
-        )
+        raise ConfigError(unknown_format("it", ", ".join(map(str, version)), FORMAT))
     if missing := [key for key in _NEEDED if key not in stored]:
         raise ConfigError(
             f"it lacks {', '.join(missing)}, and has {', '.join(list(members)[:12]) or 'nothing'}; "

@@ -18,7 +18,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from unilab.base.config_materialization import materialize
-from unilab.base.errors import ConfigError
+from unilab.base.errors import ConfigError, unknown_format
 from unilab.base.plugins import packaged_tasks
 from unilab.training.config.builtin import CONF, DEFAULT_TASK, group_files
 from unilab.training.config.paths import anchored, literal
@@ -73,9 +73,7 @@ def _read(name: str, folder: Path, within: tuple[Path, ...], reads: Iterator[int
             "For a robot's file, `unilab init` writes a task"
         )
     if (version := content.pop("format", FORMAT)) != FORMAT:
-        raise ConfigError(
-            f"{path} has format {version}, and this unilab reads up to {FORMAT}; upgrade unilab"
-        )
+        raise ConfigError(unknown_format(path, version, FORMAT))
     entries = content.pop("defaults", None) or []
     defaults: list[TaskFile | str] = []
     algo: str | None = None
