@@ -36,6 +36,7 @@ from unisim._scene.compiled import compile_scene
 
 TOOLS, ENVS = 600, 4096
 STEPS, CHECKS = 200, 10
+ROUNDS = 5
 EXACT = "sim.options.executor=exact"
 
 Row = tuple[str, str, str]  # what, measured, target
@@ -226,18 +227,28 @@ def compile_scenes(plan: ScenePlan, visuals: bool) -> tuple[float, float]:
 
 def hand(allegro: Path) -> Iterator[Row]:
     plan = fresh(make_plan, "hand_turn", ENVS, TOOLS, f"env.scene.entities.robot.source={allegro}")
-    seconds, peak, _ = fresh(start_pool, plan)
+    rounds = [
+        [fresh(start_pool, plan)[:2], *(fresh(compile_scenes, plan, v) for v in (True, False))]
+        for _ in range(ROUNDS)
+    ]
+    (seconds, peak), whole, bare = np.median(rounds, axis=0)
     yield f"pool of {ENVS} envs", f"{seconds:.1f} s, {peak:.0f} MB", "< 600 MB"
-    for visuals, label in (True, "as the files are"), (False, "without visual meshes"):
-        spent, held = fresh(compile_scenes, plan, visuals)
+    for (spent, held), label, target in (
+        (whole, "as the files are", "time ≥ 6"),
+        (bare, "without visual meshes", ""),
+    ):
         yield f"600 scenes {label}", f"{spent:.1f} s, {held:.0f} MB", ""
         ratios = f"{spent / seconds:.1f}, {held / peak:.1f}"
-        yield "  against the pool: time, memory", ratios, "time ≥ 6" if visuals else ""
+        yield "  against the pool: time, memory", ratios, target
 
 
 def scale() -> Iterator[Row]:
+    """The small pool starts before and after the large one, as the machine's speed drifts."""
     counts = TOOLS, 10 * TOOLS
-    small, large = (fresh(start_pool, fresh(make_plan, "tool_lift", n, n)) for n in counts)
+    few, many = (fresh(make_plan, "tool_lift", n, n) for n in counts)
+    starts = [fresh(start_pool, plan) for plan in (*[few] * ROUNDS, many, *[few] * ROUNDS)]
+    large = starts.pop(ROUNDS)
+    small = np.mean(starts, axis=0)
     for count, (seconds, _, grown) in zip(counts, (small, large), strict=True):
         yield f"{count} tools: start-up, memory added", f"{seconds:.1f} s, {grown:.0f} MB", ""
     yield "6000 / 600: time", f"{large[0] / small[0]:.1f}", "≤ 15"
