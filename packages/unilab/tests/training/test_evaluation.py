@@ -137,3 +137,14 @@ def test_each_variant_and_family_is_scored_also_of_another_catalog(cli, trained,
     many = scores(f"{CATALOG}.generate.count=13")
     assert many["episodes"] == len(many["variants"]) == 13
     assert "lowest returns of 13 variants" in cli("eval", "run", f"{CATALOG}.generate.count=13")[1]
+
+
+def test_a_nan_term_that_ends_every_episode_at_once_is_named(cli, trained, write):
+    trained()
+    write("spoiled.py", "def nan(env): return env.episode_step * float('nan')")
+    term = "env.rewards.mine={func: spoiled.nan, weight: 1}"
+    code, output, errors = cli("eval", "run", term)
+    assert (code, output) == (1, "") and "env.rewards.mine went NaN" in errors
+    assert "100.0% of the last 6 samples" in errors
+    code, _, errors = cli("eval", "run", term, "eval.episodes=2")
+    assert code == 0 and "env.rewards.mine went NaN" in errors

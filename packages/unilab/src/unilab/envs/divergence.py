@@ -39,22 +39,25 @@ class DivergenceMonitor:
 
     def tick(self) -> None:
         self._steps += 1
-        if self._steps < CHECK_EVERY:
-            return
-        self._steps = 0
+        if self._steps >= CHECK_EVERY:
+            self.look()
+
+    def look(self) -> None:
+        """Report the steps since the last look. Fewer steps are allowed a whole window's count."""
+        steps, self._steps = self._steps, 0
         if not (count := int(self._by_env.sum())):
             return
         cause = max(self._by_cause, key=lambda name: int(self._by_cause[name]))
         report = f"{cause} went NaN or huge in {self._name_envs()}"
         self._by_env.zero_()
         self._by_cause.clear()
-        rate, limit = count / (CHECK_EVERY * self._env.num_envs), self._env.cfg.max_divergence_rate
-        if rate > limit and count > _TOLERATED:
+        envs, limit = self._env.num_envs, self._env.cfg.max_divergence_rate
+        if count > max(limit * CHECK_EVERY * envs, _TOLERATED):
             advice = "Mend that term."
             if cause == PHYSICS:
                 advice = "Try a smaller env.physics.timestep_s, lower gains or more armature."
             raise DivergenceError(
-                f"{report}: {rate:.1%} of the last {CHECK_EVERY} steps' samples, and "
+                f"{report}: {count / (steps * envs):.1%} of the last {steps * envs:,} samples, and "
                 f"env.max_divergence_rate allows {limit:.1%}. {advice}"
             )
         self._warnings += 1

@@ -103,7 +103,7 @@ class ManagerBasedRlEnv(Env):
         self.action_dim = self.actions.dim
         self.observation_dims = self.observer.dims
         self._statistics = Statistics(self)
-        self._divergence = DivergenceMonitor(self, self.variant_of_env)
+        self.divergence = DivergenceMonitor(self, self.variant_of_env)
         self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
 
         self.curriculum.at_startup(self._everyone)
@@ -167,7 +167,7 @@ class ManagerBasedRlEnv(Env):
         if may_have(diverged):
             for group, values in final.items():
                 assign(values, diverged, observations[group])
-        self._divergence.tick()
+        self.divergence.tick()
         return Step(observations, final, reward, terminated, truncated, ~diverged)
 
     def stagger_episodes(self) -> None:
@@ -182,7 +182,7 @@ class ManagerBasedRlEnv(Env):
     def pop_log(self) -> dict[str, float]:
         """Statistics since the last call."""
         levels = {f"curriculum/{name}": float(v) for name, v in self.curriculum.levels.items()}
-        return {**self._statistics.pop(), **levels, "env/diverged": float(self._divergence.total)}
+        return {**self._statistics.pop(), **levels, "env/diverged": float(self.divergence.total)}
 
     def state_dict(self) -> dict[str, Any]:
         """Everything needed to carry on from this step, as tensors, numbers and strings."""
@@ -268,7 +268,7 @@ class ManagerBasedRlEnv(Env):
                 causes[spec.key] = _is_wild(rate)
             for key, values in self.observer.compute_terms().items():
                 causes[key] = _is_wild(values.sum(1))
-            self._divergence.record(diverged, causes)
+            self.divergence.record(diverged, causes)
             assign(reward, diverged, 0.0)
             assign(self.rewards.rates.T, diverged, 0.0)
         return diverged

@@ -85,6 +85,7 @@ def evaluate(cfg: Config, env: ManagerBasedRlEnv, policy: Policy) -> dict[str, A
             running &= ~(step.terminated | step.truncated)
             observations = step.observations
             bar.update(env.num_envs)
+    env.divergence.look()  # a NaN term ends every episode long before the env would look
 
     def report(ids: Sequence[int]) -> dict[str, Any]:
         envs = torch.tensor(ids, device=env.device)
