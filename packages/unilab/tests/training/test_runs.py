@@ -218,7 +218,8 @@ def test_a_moved_run_needs_none_of_its_sources(cli, train, write):
     del sys.modules["my_terms"], sys.modules["my_helpers"]
     Path("elsewhere").mkdir()
     moved = run.rename("elsewhere/moved")
-    assert json.loads(cli("eval", moved, "--json")[1]) == scores
+    _, output, errors = cli("eval", moved, "--json")
+    assert json.loads(output) == scores and f"{moved}/sources/code. Edit them there" in errors
     assert cli("resume", moved, "training.max_env_steps=128")[0] == 0
     last = json.loads((moved / "metrics.jsonl").read_text().splitlines()[-1])
     assert (last["env_steps"], last["reward/bonus"]) == (128, 6)

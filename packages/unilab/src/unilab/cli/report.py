@@ -14,13 +14,24 @@ def table(rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
+def scores_of(result: Mapping[str, Any]) -> dict[str, Any]:
+    """An evaluation's scores, its return, and its diverged episodes if there are any."""
+    scores = dict(list(result.items())[: list(result).index("mean_return") + 1])
+    return scores | ({"diverged": result["diverged"]} if result["diverged"] else {})
+
+
+def sweep_text(results: Mapping[str, Mapping[str, Any]]) -> str:
+    jobs = {label: scores_of(result) for label, result in results.items()}
+    names = list({name: None for scores in jobs.values() for name in scores})
+    rows = ((label, *(scores.get(name, "") for name in names)) for label, scores in jobs.items())
+    return "All jobs:\n" + table([("", *names), *rows])
+
+
 def scores_text(result: Mapping[str, Any]) -> str:
-    scores = list(result.items())[: list(result).index("mean_return") + 1]
-    scores += [("diverged", result["diverged"])] * bool(result["diverged"])
     parts = [
         f"{result['episodes']} episodes on {result['backend']} ({result['executor']} executor), "
         f"seed {result['seed']}:",
-        table(scores),
+        table(scores_of(result).items()),
     ]
     if "terrain" in result:
         parts += ["By terrain:", _groups(result["terrain"], list(result["terrain"]))]

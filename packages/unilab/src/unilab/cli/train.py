@@ -12,7 +12,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from unilab.cli.arguments import add_overrides
-from unilab.cli.report import summary_text
+from unilab.cli.report import summary_text, sweep_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,6 +32,6 @@ def run(args: Namespace) -> None:
     if args.multirun:
         from unilab.training.sweeps import sweep
 
-        sweep(args.overrides, report)
+        print(sweep_text(sweep(args.overrides, report)))
     elif outcome := train(args.overrides, args.started):
         report(outcome)

@@ -32,8 +32,10 @@ from unilab.training.sources import CODE, SOURCES, with_copied_sources
 from unisim import find_backend
 
 RECORD = "run_config.json"
+SUMMARY = "summary.json"
 _CHOSEN = "chosen_by_backend"
 _STARTING = ".run.partial"
+_SWEEP = "multirun.yaml"
 
 _log = logging.getLogger("unilab")
 
@@ -43,10 +45,11 @@ def require_free(path: Path | None) -> None:
     if path is None or not path.exists() or _is_unborn(path):
         return
     files = (inner for inner in path.rglob("*") if inner.is_symlink() or not inner.is_dir())
-    if not path.is_dir() or any(file != path / "multirun.yaml" for file in files):
+    if not path.is_dir() or any(file != path / _SWEEP for file in files):
+        what = "each of its jobs" if (path / _SWEEP).exists() else "it"
         raise RunError(
             f"{path} already exists, and a run is never overwritten; choose another "
-            "training.run_dir, or continue it with `unilab resume`"
+            f"training.run_dir, or continue {what} with `unilab resume`"
         )
 
 
@@ -141,6 +144,11 @@ class RunFolder:
             )
             raise RunError(f"{given} {problem}{hint or '; name a folder that `unilab train` made'}")
         allow_imports_from(run.path / CODE)
+        if (run.path / CODE).is_dir():
+            _log.info(
+                f"The run has its own copy of your terms, in {run.path / CODE}. Edit them there, "
+                "and put there any file that they expect beside them."
+            )
         return run
 
     @contextmanager
@@ -220,4 +228,4 @@ class RunFolder:
         return load_checkpoint(self.chosen) if self.chosen else load_latest(self.checkpoints)
 
     def write_summary(self, summary: Tree) -> None:
-        write_json(self.path / "summary.json", {"format": RUN_FORMAT, **summary})
+        write_json(self.path / SUMMARY, {"format": RUN_FORMAT, **summary})

@@ -4,6 +4,7 @@ Every job's config is checked here first. So a mistake in the last job costs no 
 set a job's environment in many ways, so each job checks that ADR-0019's opt-in is the shell's.
 """
 
+import json
 import logging
 import os
 import sys
@@ -30,8 +31,9 @@ from unilab.rl.ranks import Ranks
 from unilab.training.config.loading import load_config
 from unilab.training.config.paths import literal
 from unilab.training.files import writing
-from unilab.training.run_folder import claimed
+from unilab.training.run_folder import RECORD, SUMMARY, claimed
 from unilab.training.runner import Outcome, train
+from unilab.training.stopping import Stopped
 from unilab.training.tensor_runtime import resolve_training_placement
 
 MAX_JOBS = 1000
@@ -45,8 +47,11 @@ _NOT_BY_A_KEY = (
 _log = logging.getLogger("unilab")
 
 
-def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
-    """Job `n` is the run `<training.run_dir>/n`. `hydra` keys and groups go to Hydra."""
+def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> dict[str, Any]:
+    """Job `n` is the run `<training.run_dir>/n`. `hydra` keys and groups go to Hydra.
+
+    Returns each job's evaluation, under its number and its swept values.
+    """
     for_hydra = [word for word in arguments if word.lstrip("+~").startswith(("hydra.", "hydra/"))]
     ours = [word for word in arguments if word not in for_hydra]
     if CUDA_LEARNER_CPU_CARRIER_OPT_IN in " ".join(for_hydra):
@@ -58,8 +63,9 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
         raise ConfigError(
             f"that is {count:,} jobs, over the limit of {MAX_JOBS:,}; split the sweep"
         )
-    folders = set()
+    folders, labels = set(), []
     for job in product(*choices):
+        labels.append(" ".join(word for word in job if word not in ours))
         cfg = load_config(job)
         resolve_training_placement(cfg)
         folders.add(cfg.training.run_dir)
@@ -85,6 +91,20 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> None:
                 launch()
         except HydraException as error:
             raise ConfigError(f"Hydra: {str(error).strip().splitlines()[0]}") from error
+        except (Stopped, KeyboardInterrupt):
+            if waiting := [
+                j for n, j in enumerate(labels) if not (folder / f"{n}/{RECORD}").exists()
+            ]:
+                _log.warning(
+                    f"{len(waiting)} of the {count} jobs have not begun, from {waiting[0]} on; "
+                    "train them in a new sweep"
+                )
+            raise
+    return {
+        f"{n}: {label}": json.loads(summary.read_text(encoding="utf-8"))["eval"]
+        for n, label in enumerate(labels)
+        if (summary := folder / str(n) / SUMMARY).exists()  # a launcher may only have queued it
+    }
 
 
 def _run_job(
