@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import sys
+from pathlib import Path
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # must come before onnxruntime loads
 
@@ -19,12 +20,14 @@ import onnxruntime
 
 parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
 parser.add_argument("policy", help="a policy.onnx of the task go2_walk")
-parser.add_argument("robot", help="Unitree's go2.xml")
+parser.add_argument("robot", help="go2.xml, from Unitree's repository unitree_mujoco")
 parser.add_argument("--velocity", type=float, nargs=3, default=[0.6, 0, 0], help="x, y and yaw")
 parser.add_argument("--seconds", type=float, default=20)
 args = parser.parse_args()
 if not args.policy.endswith(".onnx"):
     parser.error("name the policy.onnx in the run's folder")
+if not (args.robot.endswith(".xml") and Path(args.robot).is_file()):
+    parser.error(f"{args.robot} is no MJCF file; name go2.xml from Unitree's unitree_mujoco")
 
 policy = onnxruntime.InferenceSession(args.policy, providers=["CPUExecutionProvider"])
 contract = json.loads(policy.get_modelmeta().custom_metadata_map["unilab"])
@@ -43,6 +46,8 @@ model.opt.timestep = 1 / (contract["control_hz"] * substeps)
 
 # Match everything by name: Unitree's file orders its motors and its joints differently.
 motor_on = {model.joint(model.actuator_trnid[i, 0]).name: i for i in range(model.nu)}
+if missing := [name for name in servos["joint_names"] if name not in motor_on]:
+    sys.exit(f"{args.robot} has no motor on {missing[0]}; name the robot of this policy.")
 motors = [motor_on[name] for name in servos["joint_names"]]
 qpos = model.jnt_qposadr[model.actuator_trnid[motors, 0]]
 dofs = model.jnt_dofadr[model.actuator_trnid[motors, 0]]

@@ -131,6 +131,10 @@ def test_imported_meshes_get_their_scale_and_density_and_train(cli, write, quick
     code, output, _ = cli(*suggested_command(errors), *quick, "training.max_env_steps=64")
     assert code == 0 and "Wedge 1" in output
 
+    write("cad/zero.obj", "")
+    code, _, errors = cli("tools", "import", "cad", "--scale", 0.001)
+    assert code == 2 and "only 1 of the 2 meshes are in tools" in errors
+
 
 @pytest.mark.parametrize(
     ("given", "message"),

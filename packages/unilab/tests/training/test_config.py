@@ -260,6 +260,8 @@ def test_a_mesh_scale_that_scales_nothing_is_pointed_out(make, caplog):
         (None, "cannot import 'my_terms'; put it beside the task file"),
         ("def bonuses(env): ...", "no function 'bonus'; closest: bonuses"),
         ("\ndef bonus(env) ...", "my_terms.py:2"),
+        ("import pathlib\npathlib.Path('absent').read_text()", "my_terms.py:2"),
+        ("import numpy\nnumpy.load('absent.npy')", "my_terms.py:2"),
         ("import my_missing_library", "No module named 'my_missing_library'"),
         ("def bonus(env, size): ...", "env.rewards.bonus.params.size is missing"),
     ],

@@ -43,3 +43,15 @@ def test_it_walks_for_20_s_at_the_commanded_speed(cli, quick, robots):
 def test_it_needs_only_mujoco_onnxruntime_and_numpy():
     imported = set(re.findall(r"^\s*(?:import|from) (\w+)", EXAMPLE.read_text(), re.MULTILINE))
     assert imported - sys.stdlib_module_names == {"mujoco", "onnxruntime", "numpy"}
+
+
+def test_a_wrong_robot_file_gets_a_message(cli, quick, write):
+    assert cli("train", "task=go2_walk", *quick, "training.run_dir=run")[0] == 0
+    for robot, message in [
+        ("absent.xml", "unitree_mujoco"),
+        (EXAMPLE.with_name("pup.urdf"), "is no MJCF file"),
+        (write("empty.xml", "<mujoco/>"), "has no motor on"),
+    ]:
+        command = [sys.executable, EXAMPLE, "run/policy.onnx", robot]
+        ended = subprocess.run(command, capture_output=True, text=True)
+        assert ended.returncode and message in ended.stderr and "Traceback" not in ended.stderr

@@ -76,15 +76,19 @@ def _import(args: Namespace) -> None:
         if not found:
             raise ConfigError(f"{given} holds no .obj or .stl file")
         sources += found
+    done: list[object] = []
     with progress_bar("Importing", len(sources), unit="meshes") as bar:
 
-        def count(_: object) -> None:
+        def count(mesh: object) -> None:
+            done.append(mesh)
             bar.update()
 
         mesh, cache = MeshOptions(args.scale, args.density), cache_folder() / "decomposed"
         try:
             meshes = import_meshes(sources, args.out, cache, mesh, args.threshold, count)
         except SourceError as error:  # which names the catalog's key, not this command's option
+            if done:
+                _log.warning(f"only {len(done)} of the {len(sources)} meshes are in {args.out}")
             raise ConfigError(str(error).replace(" mesh.scale ", " --scale ")) from error
     rows = [
         (

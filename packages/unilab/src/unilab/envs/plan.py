@@ -39,7 +39,8 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
         ) > 0 and not catalog.explicit_variant_names:
             _log.warning(
                 f"{unused} of the {len(catalog.names)} variants are unused, from "
-                f"{catalog.names[num_envs_in_all]!r} on; raise env.num_envs to use them all"
+                f"{catalog.names[num_envs_in_all]!r} on; raise env.num_envs to use them all "
+                "(in an evaluation, eval.episodes)"
             )
     entities = tuple(
         EntityPlan(

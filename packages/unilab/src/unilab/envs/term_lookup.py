@@ -162,7 +162,8 @@ def _find_function(kind: str, path: str) -> Callable[..., Any]:
             if not f"{module_name}.".startswith(f"{error.name}."):
                 raise
             raise ConfigError(
-                f"cannot import {module_name!r}; put it beside the task file, or install it. "
+                f"cannot import {module_name!r}; put it beside the task file (for a stored run, "
+                "in the working folder), or install it. "
                 "Write my_terms.NAME for a term in my_terms.py, and a stock term's name alone"
             ) from error
         if not callable(members.get(name)):

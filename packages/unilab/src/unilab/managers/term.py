@@ -4,12 +4,13 @@ A term is a plain function of the env and its parameters. One that keeps state i
 `Term`: it is made with the env and its parameters, and then called without the parameters.
 """
 
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from types import FrameType
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -21,6 +22,8 @@ from unilab.managers.env import Env
 from unisim import SimError, closest
 
 C = TypeVar("C", bound=TermCfg, covariant=True)
+
+_LIBRARIES = {"unilab", "torch", "numpy", *sys.stdlib_module_names}
 
 
 class Term:
@@ -98,13 +101,16 @@ def blaming(key: str) -> Iterator[None]:
     except (ConfigError, SimError) as error:
         raise ConfigError(f"{key}: {error}") from error
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        libraries = (str(Path(__file__).parents[1]), str(Path(torch.__file__).parent), "<")
-        theirs = [frame for frame in frames if not frame.filename.startswith(libraries)]
-        frame = (theirs or frames)[-1]
+        frames = list(traceback.walk_tb(error.__traceback__))
+        frame, line = ([each for each in frames if _is_the_users(each[0])] or frames)[-1]
         in_text = isinstance(error, SyntaxError) and f"{error.filename}:{error.lineno}"
-        place = in_text or f"{frame.filename}:{frame.lineno}"
+        place = in_text or f"{frame.f_code.co_filename}:{line}"
         problem = f"{type(error).__name__}: {error}"
         if isinstance(error, AttributeError) and error.name:
             problem += f"; {closest(error.name, [n for n in dir(error.obj) if n[0] != '_'])}"
         raise ConfigError(f"{key} raised {problem}\n  at {place}") from error
+
+
+def _is_the_users(frame: FrameType) -> bool:
+    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    return package not in _LIBRARIES and not frame.f_code.co_filename.startswith("<")
