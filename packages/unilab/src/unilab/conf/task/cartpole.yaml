@@ -2,7 +2,7 @@ description: A cart swings its pole up and balances it.
 
 env:
   num_envs: 256
-  episode_length_s: 10
+  episode_length_s: 5 # longer ones are mostly balancing, and teach too little swinging up
   substeps: 2
   physics: {timestep_s: 0.01, integrator: implicitfast}
   scene:
@@ -37,6 +37,7 @@ env:
 
 eval:
   env:
+    episode_length_s: 10
     events:
       reset_pole: {params: {position: [3.04, 3.24]}} # hanging down
   scores:
