@@ -3,20 +3,18 @@
 A run may still be training, or have been killed in the middle of a line.
 """
 
-import json
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unilab.base.errors import RunError
-from unilab.training.files import RUN_FORMAT, require_format
+from unilab.training.files import RECORD, SUMMARY, read_field
 from unilab.training.metrics import METRICS, read_metrics
 
 Scores = dict[str, dict[str, float | None]]
@@ -41,7 +39,7 @@ def read_runs(given: Sequence[Path]) -> list[Curves]:
         rows = read_metrics(folder)
         names = dict.fromkeys(name for row in rows for name in row)
         columns = {name: np.array([row.get(name) for row in rows], float) for name in names}
-        scores = _stored(folder / "summary.json", "eval") or {}
+        scores = read_field(folder / SUMMARY, "eval") or {}
         runs.append(Curves(label, columns, scores.get("variants", {}), scores.get("families", {})))
     return runs
 
@@ -61,7 +59,7 @@ def _labels(folders: Sequence[Path]) -> list[str]:
     """As much of each path as tells them apart. A sweep's job also gets the values it was given."""
     top = Path(os.path.commonpath([folder.parent for folder in folders]))
     commands = {
-        folder: (_stored(folder / "run_config.json", "commands") or [[]])[0]
+        folder: (read_field(folder / RECORD, "commands") or [[]])[0]
         for folder in folders
         if folder.name.isdigit()
     }
@@ -72,14 +70,3 @@ def _labels(folders: Sequence[Path]) -> list[str]:
         own = [word for word in own if not word.startswith("training.run_dir=")]
         labels.append(" ".join([str(folder.relative_to(top)), *own]))
     return labels
-
-
-def _stored(path: Path, key: str) -> Any:
-    try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
-        require_format(path, content["format"], RUN_FORMAT)
-        return content[key]
-    except FileNotFoundError:
-        return None
-    except (ValueError, KeyError, TypeError) as error:
-        raise RunError(f"{path} is damaged ({error}); restore it from a copy") from error

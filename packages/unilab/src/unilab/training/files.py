@@ -11,6 +11,9 @@ from typing import Any
 
 from unilab.base.errors import RunError, unknown_format
 
+RECORD = "run_config.json"
+SUMMARY = "summary.json"
+
 SCRATCH = ".*.partial*"
 """Matches what a process that was killed while writing leaves behind."""
 
@@ -72,3 +75,15 @@ class NewerFormatError(RunError):
 def require_format(path: Path, version: int, known: int) -> None:
     if version > known:
         raise NewerFormatError(unknown_format(path, version, known))
+
+
+def read_field(path: Path, key: str) -> Any:
+    """One field of a run's JSON file, or None if there is no such file."""
+    try:
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+        require_format(path, content["format"], RUN_FORMAT)
+        return content[key]
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError) as error:
+        raise RunError(f"{path} is damaged ({error}); restore it from a copy") from error

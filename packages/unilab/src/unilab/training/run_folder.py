@@ -26,13 +26,19 @@ from unilab.training.config.loading import allow_imports_from, as_tree
 from unilab.training.config.schema import DEVICE_KEYS, Config
 from unilab.training.config.stored import evaluation_config
 from unilab.training.config.tree import Tree, map_paths, merged
-from unilab.training.files import RUN_FORMAT, SCRATCH, require_format, write_json, writing
+from unilab.training.files import (
+    RECORD,
+    RUN_FORMAT,
+    SCRATCH,
+    SUMMARY,
+    require_format,
+    write_json,
+    writing,
+)
 from unilab.training.metrics import METRICS
 from unilab.training.sources import CODE, SOURCES, with_copied_sources
 from unisim import find_backend
 
-RECORD = "run_config.json"
-SUMMARY = "summary.json"
 _CHOSEN = "chosen_by_backend"
 _STARTING = ".run.partial"
 _SWEEP = "multirun.yaml"

@@ -4,7 +4,6 @@ Every job's config is checked here first. So a mistake in the last job costs no 
 set a job's environment in many ways, so each job checks that ADR-0019's opt-in is the shell's.
 """
 
-import json
 import logging
 import os
 import sys
@@ -30,8 +29,8 @@ from unilab.process_context import (
 from unilab.rl.ranks import Ranks
 from unilab.training.config.loading import load_config
 from unilab.training.config.paths import literal
-from unilab.training.files import writing
-from unilab.training.run_folder import RECORD, SUMMARY, claimed
+from unilab.training.files import RECORD, SUMMARY, read_field, writing
+from unilab.training.run_folder import claimed
 from unilab.training.runner import Outcome, train
 from unilab.training.stopping import Stopped
 from unilab.training.tensor_runtime import resolve_training_placement
@@ -101,9 +100,9 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> dict[s
                 )
             raise
     return {
-        f"{n}: {label}": json.loads(summary.read_text(encoding="utf-8"))["eval"]
+        f"{n}: {label}": scores
         for n, label in enumerate(labels)
-        if (summary := folder / str(n) / SUMMARY).exists()  # a launcher may only have queued it
+        if (scores := read_field(folder / str(n) / SUMMARY, "eval"))  # else it is only queued
     }
 
 
