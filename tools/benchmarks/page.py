@@ -59,7 +59,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("part", nargs="?", choices=("peers", "trainings"), default="peers")
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # as the command does, before torch loads
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # as the command does, before torch loads
     parts = against_peers() if parser.parse_args().part == "peers" else time_to_a_policy()
     print(*parts.values(), sep="\n\n")
     PAGE.write_text(rewritten(PAGE.read_text(encoding="utf-8"), parts), encoding="utf-8")

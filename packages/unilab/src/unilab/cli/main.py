@@ -54,7 +54,7 @@ _VERBS = {
 def main(argv: Sequence[str] | None = None) -> int:
     started = time.monotonic()
     # Before torch loads: its idle threads should soon sleep, not spin on cores that others need.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     parser = _parser()
     args, rest = parser.parse_known_args(argv)
     if args.verb is None:
