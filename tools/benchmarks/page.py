@@ -5,7 +5,6 @@ tools/run nox -s bench -- trainings     every built-in task's time and scores
 """
 
 import argparse
-import os
 import re
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from report import cpu_name
 
-from unilab.process_context import usable_cores
+from unilab.process_context import shorten_thread_spinning, usable_cores
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
 PEERS = ("mujoco", "mujoco-warp", "gymnasium", "rsl-rl-lib", "torch")
@@ -59,7 +58,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("part", nargs="?", choices=("peers", "trainings"), default="peers")
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # as the command does, before torch loads
+    shorten_thread_spinning()  # as the command does, before torch loads
     parts = against_peers() if parser.parse_args().part == "peers" else time_to_a_policy()
     print(*parts.values(), sep="\n\n")
     PAGE.write_text(rewritten(PAGE.read_text(encoding="utf-8"), parts), encoding="utf-8")

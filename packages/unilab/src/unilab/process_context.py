@@ -24,6 +24,11 @@ def usable_cores() -> int:
     return min([cores or 1, *(ceil(quota / period) for quota, period in quotas)])
 
 
+def shorten_thread_spinning() -> None:
+    """Before torch loads: its idle threads should soon sleep, not spin on cores others need."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+
+
 def memory_limits() -> list[int]:
     """In bytes, as a container or a cluster's scheduler sets them."""
     files = ("memory.max", "memory.limit_in_bytes")

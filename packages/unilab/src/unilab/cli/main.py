@@ -31,6 +31,7 @@ from unilab.cli import (
     tools,
     train,
 )
+from unilab.process_context import shorten_thread_spinning
 from unilab.training.stopping import Stopped
 
 _VERBS = {
@@ -53,8 +54,7 @@ _VERBS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     started = time.monotonic()
-    # Before torch loads: its idle threads should soon sleep, not spin on cores that others need.
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    shorten_thread_spinning()
     parser = _parser()
     args, rest = parser.parse_known_args(argv)
     if args.verb is None:
