@@ -54,7 +54,8 @@ def tests(session: nox.Session) -> None:
 @nox.session
 def cpp(session: nox.Session) -> None:
     """The C++ core's format, and every build of it with warnings as errors."""
-    session.run("clang-format", "--dry-run", "--Werror", *sorted(MJBATCH.glob("core/*")), log=False)
+    sources = sorted(MJBATCH.glob("core/**/*.*"))
+    session.run("clang-format", "--dry-run", "--Werror", *sources, log=False)
     with tempfile.TemporaryDirectory() as folder:
         warnings = "-Wall -Wextra -Wshadow -Wdouble-promotion -Werror"
         session.run(*COMPILE_CORE, "--folder", folder, f"--flags={warnings}")

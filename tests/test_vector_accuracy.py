@@ -3,6 +3,7 @@
 `pytest -s` prints the figures of docs/vector-executor.md.
 """
 
+import copy
 import functools
 import runpy
 from pathlib import Path
@@ -147,6 +148,38 @@ def test_random_models_follow_mj_step(build):
         assert_tail_is_explained(model, states, *results)
         samples.append(errors(*results))
     assert_accurate(f"{build} random models", samples)
+
+
+def mujoco_wavers(model, state, truth, error):
+    """Whether `mj_step` itself ends at least a third as far from `truth`, from such positions.
+
+    Its colliders for curved shapes stop at a tolerance, so their points jump without any switch.
+    """
+    rng = np.random.default_rng(0)
+    nudged = (
+        state | {"qpos": state["qpos"] + rng.uniform(-3e-7, 3e-7, model.nq)} for _ in range(200)
+    )
+    return any(np.abs(traced(model, each)[0] - truth).max() > error / 3 for each in nudged)
+
+
+def is_the_colliders_tolerance(model, state):
+    """Whether the two agree once MuJoCo's colliders run to convergence, as the core's own do."""
+    converged = copy.copy(model)
+    converged.opt.ccd_tolerance, converged.opt.ccd_iterations = 1e-11, 200
+    rows = {name: values[None] for name, values in state.items()}
+    return errors(*(stepped(converged, rows, each) for each in ("vector", "exact"))) < 1e-3
+
+
+def test_random_machines_follow_mj_step(build):
+    samples = []
+    for model, states in map(RANDOM.sample, range(8, 20)):
+        found, truth = (stepped(model, states, executor) for executor in ("vector", "exact"))
+        samples.append(errors(found, truth))
+        for world in np.flatnonzero(samples[-1] > 1e-3):
+            state = {name: values[world] for name, values in states.items()}
+            wavers = mujoco_wavers(model, state, truth[world], samples[-1][world])
+            assert wavers or is_the_colliders_tolerance(model, state), world
+    assert_accurate(f"{build} random machines", samples)
 
 
 @pytest.mark.parametrize("robot", ROBOTS)

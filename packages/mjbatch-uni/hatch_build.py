@@ -46,7 +46,13 @@ def compile_core(
         command = [*compiler, *FLAGS, *BUILDS[build], *flags, "-shared", "-fPIC", "-pthread"]
         library.unlink(missing_ok=True)  # A running process keeps the old file, and none is stale.
         try:
-            command += [str(ROOT / "core" / "core.cpp"), "-o", str(library)]
+            command += [
+                "-I",
+                str(ROOT / "core"),
+                str(ROOT / "core" / "core.cpp"),
+                "-o",
+                str(library),
+            ]
             subprocess.run(command, check=True, capture_output=True, text=True)
         except subprocess.CalledProcessError as error:
             raise CompileError(f"{shlex.join(command)} failed:\n{error.stderr}") from error

@@ -1,8 +1,8 @@
 // The C interface of the vector executor, for `mjbatch/vector/library.py`, and its only translation
 // unit. `pipeline.h` is the place to start reading.
 //
-// An engine is made in this order: `mjv_create`, `mjv_set_table` for every table, `mjv_start`, and
-// `mjv_bind` for every field but the outputs, and with obstacles `mjv_lend` for every thread. The
+// An engine is made in this order: `mjv_create`, `mjv_set_table` for every table, `mjv_set_hulls`,
+// `mjv_start`, `mjv_lend` for every thread, and `mjv_bind` for every field but the outputs. The
 // caller checks all arguments, and keeps the bound arrays alive.
 
 #if defined(__GNUC__) && !defined(__clang__)  // Fewer spills, of which the sweeps have many.
@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <numeric>
 #include <string_view>
 
 #include "pipeline.h"
@@ -19,11 +20,35 @@
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
+constexpr int kMostBurden = 31;
+
+// Each world's number of contacts between two moving bodies, which are the costly ones.
+inline Ints burden_of(const Block& b) {
+  Ints sum{};
+  for (const Contact* contact : b.active) sum -= contact->bucket > b.nv ? contact->used : Mask{};
+  return select(sum < kMostBurden, sum, splat_int(kMostBurden));
+}
+
 struct Engine {
   Topology topology;
+  Hulls hulls;
   std::vector<std::unique_ptr<Block>> blocks;  // One for each thread.
   std::unique_ptr<Pool> pool;
   uint8_t* faults;
+  std::vector<uint8_t> burdens;  // By world: see `burden_of`.
+  std::vector<int64_t> order;
+
+  // A block costs what its busiest world does, so busy worlds should share blocks. They come first,
+  // which also lets the threads finish together.
+  const int64_t* busiest_first(int64_t worlds) {
+    int64_t starts[kMostBurden + 2] = {};
+    for (int64_t world = 0; world < worlds; ++world) ++starts[kMostBurden + 1 - burdens[world]];
+    std::partial_sum(starts, starts + kMostBurden + 1, starts);
+    order.resize(worlds);
+    for (int64_t world = 0; world < worlds; ++world)
+      order[starts[kMostBurden - burdens[world]]++] = world;
+    return order.data();
+  }
 
   // Runs `job` on the worlds in `ids`, or on the first `number` if that is null.
   template <class Job>
@@ -74,22 +99,29 @@ EXPORT bool mjv_set_table(Engine* engine, const char* name, const int32_t* data,
     return true;
   };
   Topology& t = engine->topology;
-  return fill("options", t.options) || fill("links", t.links) || fill("bodies", t.bodies) ||
-         fill("actuators", t.actuators) || fill("geom_bodies", t.geom_bodies) ||
-         fill("site_bodies", t.site_bodies) || fill("lone_bodies", t.lone_bodies) ||
-         fill("shapes", t.shapes) || fill("pairs", t.pairs) ||
-         fill("distance_pairs", t.distance_pairs) || fill("sensors", t.sensors) ||
-         fill("frames", t.frames) || fill("force_signs", t.force_signs) ||
-         fill("roamers", t.roamers) || fill("obstacles", t.obstacles) || fill("grid", t.grid) ||
-         fill("cell_starts", t.cell_starts) || fill("cell_obstacles", t.cell_obstacles);
+#define FILL(table) fill(#table, t.table)
+  return FILL(options) || FILL(links) || FILL(placed_dofs) || FILL(origins) || FILL(bodies) ||
+         FILL(geom_bodies) || FILL(site_bodies) || FILL(lone_bodies) || FILL(frames) ||
+         FILL(lines) || FILL(line_dofs) || FILL(tendons) || FILL(wraps) || FILL(actuators) ||
+         FILL(equalities) || FILL(shapes) || FILL(pairs) || FILL(joins) || FILL(roamers) ||
+         FILL(obstacles) || FILL(grid) || FILL(cell_starts) || FILL(cell_obstacles) ||
+         FILL(sensors) || FILL(distance_pairs) || FILL(contact_sensors);
+#undef FILL
 }
 
-EXPORT void mjv_start(Engine* engine, int threads, uint8_t* faults) {
+// Makes the hulls of the meshes `ids`, which rise.
+EXPORT void mjv_set_hulls(Engine* engine, const Meshes* meshes, const int* ids, int number) {
+  if (number) engine->hulls.of_meshes.resize(ids[number - 1] + 1);
+  for (int i = 0; i < number; ++i) engine->hulls.of_meshes[ids[i]] = hull_of_mesh(*meshes, ids[i]);
+}
+
+EXPORT void mjv_start(Engine* engine, int threads, uint8_t* faults, int64_t worlds) {
   for (int thread = 0; thread < threads; ++thread) {
-    engine->blocks.push_back(std::make_unique<Block>(engine->topology));
+    engine->blocks.push_back(std::make_unique<Block>(engine->topology, engine->hulls));
   }
   engine->pool = std::make_unique<Pool>(threads);
   engine->faults = faults;
+  if (!engine->topology.joins.empty()) engine->burdens.resize(worlds);
 }
 
 EXPORT void mjv_lend(Engine* engine, int thread, const Narrowphase* narrowphase) {
@@ -100,13 +132,18 @@ EXPORT void mjv_lend(Engine* engine, int thread, const Narrowphase* narrowphase)
 EXPORT void mjv_bind(Engine* engine, int field, void* data, Scalar scalar, int items,
                      int item_stride, int is_shared) {
   for (const auto& block : engine->blocks) {
-    block->all[field]->bind({data, scalar, items, item_stride, is_shared});
+    block->bind(field, {data, scalar, items, item_stride, is_shared});
   }
 }
 
 EXPORT void mjv_step(Engine* engine, const int64_t* ids, int64_t number, int steps, Stage stage) {
-  engine->run(ids, number, [&](Block& b) {
+  const bool is_sorted = steps && !ids && !engine->burdens.empty();
+  engine->run(is_sorted ? engine->busiest_first(number) : ids, number, [&](Block& b) {
     step(b, steps, stage);
+    const Ints burden = is_sorted ? burden_of(b) : Ints{};
+    for (int lane = 0; lane < b.used && is_sorted; ++lane) {
+      engine->burdens[b.worlds[lane]] = static_cast<uint8_t>(burden[lane]);
+    }
     for (int lane = 0; lane < b.used; ++lane) engine->faults[b.worlds[lane]] = b.diverged[lane] & 1;
   });
 }

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "spatial.h"
+#include "math/spatial.h"
+#include "math/transpose.h"
 #include "topology.h"
-#include "transpose.h"
 
 enum Role : int {
   kInput,     // Only read.
@@ -117,6 +117,15 @@ struct Wrench {
   Vec3 force, torque;
 };
 
+struct Friction {
+  Lane along[5];  // Two tangents, the spin about the normal, and the roll about each tangent.
+};
+struct EqualityData {
+  Vec3 anchor, other_anchor;  // Or the five coefficients of a polynomial.
+  Quat turn;
+  Lane torque_scale, follows_qpos0;
+};
+
 #define FIELD(role, Item, name) \
   Field<Item> name { all, #name, role }
 
@@ -125,10 +134,23 @@ struct Fields {
   Fields(const Fields&) = delete;
 
   std::vector<AnyField*> all;
+  std::vector<AnyField*> varying;  // Those that are read, and have a row for each world.
+
+  void bind(int index, const Rows& rows) {
+    all[index]->bind(rows);
+    varying.clear();
+    for (AnyField* field : all) {
+      if (field->role != kOutput && field->size() && !field->is_shared()) varying.push_back(field);
+    }
+  }
 
   Field<Lane> timestep{all, "opt.timestep", kInput};
   Field<Lane> impratio{all, "opt.impratio", kInput};
   Field<Vec3> gravity{all, "opt.gravity", kInput};
+  Field<Lane> density{all, "opt.density", kInput};
+  Field<Lane> viscosity{all, "opt.viscosity", kInput};
+  Field<Vec3> wind{all, "opt.wind", kInput};
+  Field<Vec3> magnetic{all, "opt.magnetic", kInput};
   FIELD(kInput, Lane, tolerance);  // `opt.tolerance`, in the units of the cost.
   FIELD(kInput, Lane, qpos0);
   FIELD(kInput, Lane, qpos_spring);
@@ -139,6 +161,7 @@ struct Fields {
   FIELD(kInput, Quat, body_iquat);
   FIELD(kInput, Lane, body_mass);
   FIELD(kInput, Vec3, body_inertia);
+  FIELD(kInput, Lane, body_gravcomp);
   FIELD(kConstant, InverseWeight, body_invweight0);
 
   FIELD(kInput, Vec3, jnt_pos);
@@ -151,6 +174,7 @@ struct Fields {
   FIELD(kInput, Solimp, jnt_solimp);
   FIELD(kInput, Mask, jnt_actfrclimited);
   FIELD(kInput, Range, jnt_actfrcrange);
+  FIELD(kInput, Mask, jnt_actgravcomp);
 
   FIELD(kInput, Lane, dof_armature);
   FIELD(kInput, Lane, dof_damping);
@@ -164,18 +188,59 @@ struct Fields {
   FIELD(kInput, Ints, geom_conaffinity);
   FIELD(kInput, Ints, geom_condim);
   FIELD(kInput, Ints, geom_priority);
+  FIELD(kInput, Ints, geom_dataid);
+  FIELD(kInput, Mask, geom_visible);  // To rays: whether its alpha is above zero.
   FIELD(kInput, Vec3, geom_size);
   FIELD(kInput, Vec3, geom_pos);
   FIELD(kInput, Quat, geom_quat);
-  FIELD(kInput, Lane, geom_friction);
+  FIELD(kInput, Vec3, geom_friction);
   FIELD(kInput, Lane, geom_margin);
   FIELD(kInput, Lane, geom_gap);
   FIELD(kInput, Solref, geom_solref);
   FIELD(kInput, Solimp, geom_solimp);
+
+  FIELD(kInput, Ints, site_type);
+  FIELD(kInput, Ints, site_dataid);
+  FIELD(kInput, Vec3, site_size);
   FIELD(kInput, Vec3, site_pos);
   FIELD(kInput, Quat, site_quat);
 
-  FIELD(kInput, Lane, actuator_gear);
+  FIELD(kInput, Ints, pair_dim);
+  FIELD(kInput, Friction, pair_friction);
+  FIELD(kInput, Lane, pair_margin);
+  FIELD(kInput, Lane, pair_gap);
+  FIELD(kInput, Solref, pair_solref);
+  FIELD(kInput, Solref, pair_solreffriction);
+  FIELD(kInput, Solimp, pair_solimp);
+
+  FIELD(kConstant, EqualityData, eq_data);
+  FIELD(kInput, Solref, eq_solref);
+  FIELD(kInput, Solimp, eq_solimp);
+
+  FIELD(kInput, Lane, wrap_prm);
+  FIELD(kInput, Lane, tendon_stiffness);
+  FIELD(kInput, Range, tendon_lengthspring);
+  FIELD(kInput, Lane, tendon_damping);
+  FIELD(kInput, Lane, tendon_armature);
+  FIELD(kInput, Mask, tendon_limited);
+  FIELD(kInput, Range, tendon_range);
+  FIELD(kInput, Lane, tendon_margin);
+  FIELD(kInput, Solref, tendon_solref_lim);
+  FIELD(kInput, Solimp, tendon_solimp_lim);
+  FIELD(kInput, Lane, tendon_frictionloss);
+  FIELD(kInput, Solref, tendon_solref_fri);
+  FIELD(kInput, Solimp, tendon_solimp_fri);
+  FIELD(kInput, Mask, tendon_actfrclimited);
+  FIELD(kInput, Range, tendon_actfrcrange);
+  FIELD(kConstant, Lane, tendon_length0);
+  FIELD(kConstant, Lane, tendon_invweight0);
+
+  FIELD(kInput, Wrench, actuator_gear);
+  FIELD(kInput, Lane, actuator_armature);
+  FIELD(kInput, Lane, actuator_damping);
+  FIELD(kInput, Lane, actuator_dynprm);
+  FIELD(kInput, Mask, actuator_actlimited);
+  FIELD(kInput, Range, actuator_actrange);
   FIELD(kInput, Vec3, actuator_gainprm);
   FIELD(kInput, Vec3, actuator_biasprm);
   FIELD(kInput, Mask, actuator_ctrllimited);
@@ -186,10 +251,14 @@ struct Fields {
 
   FIELD(kState, Lane, qpos);
   FIELD(kState, Lane, qvel);
+  FIELD(kState, Lane, act);
   FIELD(kState, Lane, qacc_warmstart);
   FIELD(kInput, Lane, ctrl);
   FIELD(kInput, Lane, qfrc_applied);
   FIELD(kInput, Wrench, xfrc_applied);
+  FIELD(kInput, Vec3, mocap_pos);
+  FIELD(kInput, Quat, mocap_quat);
+  FIELD(kInput, Mask, eq_active);
 
   FIELD(kOutput, Vec3, xpos);
   FIELD(kOutput, Quat, xquat);
@@ -204,6 +273,9 @@ struct Fields {
   FIELD(kOutput, Vec3, subtree_com);
   FIELD(kOutput, Spatial, cvel);
   FIELD(kOutput, Velocity, xvel);
+  FIELD(kOutput, Lane, ten_length);
+  FIELD(kOutput, Lane, ten_velocity);
+  FIELD(kOutput, Lane, energy);
   FIELD(kOutput, Lane, actuator_force);
   FIELD(kOutput, Lane, qfrc_actuator);
   FIELD(kOutput, Lane, qacc);

@@ -18,12 +18,13 @@ Guarantees:
 - A simulation that diverges or runs out of room raises nothing and stops no other. It is flagged in
   `faults` until its next call, and its state means nothing until it is reset.
 - No executor ignores anything. What `vector` lacks raises `UnsupportedError`: a feature of the
-  model when the batch is made (where `auto` takes `exact` instead), a field at `bind` or `expand`.
+  model when the batch is made, a field at `bind` or `expand`. `auto` takes `exact` instead, from
+  the start or from then on, and the arrays that it has handed out stay live.
 - A batch must not be used from two Python threads at once.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import mujoco
@@ -31,26 +32,30 @@ import mujoco.batch
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mjbatch.changeover import ChangeoverExecutor
 from mjbatch.choice import choose_executor
 from mjbatch.exact import ExactExecutor
 from mjbatch.executor import Executor, Ids
-from mjbatch.variants.fields import DATA_FIELDS, model_field
+from mjbatch.variants.fields import DATA_FIELDS, Array, model_field
 from mjbatch.variants.pools import require_field
 from mjbatch.vector.executor import VectorExecutor
 
 NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
 ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_ACC)
 
+_KINDS: dict[str, Callable[[mujoco.MjModel, int, int, Mapping[str, Array]], Executor]] = {
+    "exact": ExactExecutor,
+    "vector": VectorExecutor,
+    "auto": ChangeoverExecutor,
+}
+
 
 class Batch:
     """`num_sims` simulations of `model`, on `num_threads` threads (None: every usable core).
 
-    `executor` is "exact", "vector", or "auto" for "vector" if it supports the model. `rows` gives
-    model fields, each of shape (num_sims, ...), in which the simulations differ from the start.
-
-    Attributes:
-        executor: the name of the executor that runs them.
-        executor_reason: why that one was chosen.
+    `executor` is "exact", "vector", or "auto" for "vector" if that supports the model and is the
+    faster. `rows` gives model fields, each of shape (num_sims, ...), in which the simulations
+    differ from the start.
     """
 
     def __init__(
@@ -75,11 +80,21 @@ class Batch:
             shape = (num_sims, *np.shape(model_field(model, name)))
             if values.shape != shape and name != "bvh_aabb":  # That has only the bodies' part.
                 raise ValueError(f"rows[{name!r}] must have shape {shape}, got {values.shape}")
-        self.executor, self.executor_reason = choose_executor(executor, [(model, arrays)])
-        kind = VectorExecutor if self.executor == "vector" else ExactExecutor
-        self._executor: Executor = kind(model, num_sims, self.num_threads, arrays)
+        self._chosen, self._reason = choose_executor(executor, [(model, arrays)])
+        kind = _KINDS[executor if self._chosen == "vector" else "exact"]
+        self._executor = kind(model, num_sims, self.num_threads, arrays)
         if arrays:
             self.reset(stage=NO_STAGE)
+
+    @property
+    def executor(self) -> str:
+        """The name of the executor that runs them now."""
+        return "exact" if self._cause_of_change() else self._chosen
+
+    @property
+    def executor_reason(self) -> str:
+        """Why it is that one."""
+        return self._cause_of_change() or self._reason
 
     @property
     def faults(self) -> NDArray[np.uint8]:
@@ -115,6 +130,13 @@ class Batch:
     def reset(self, ids: Ids = None, keyframe: ArrayLike = -1, stage: int = ALL_STAGES) -> None:
         """Wipe the state, the solver's included, back to `qpos0` or a keyframe."""
         self._executor.reset(ids, keyframe, int(stage))
+
+    def _change_over(self, cause: str) -> None:
+        if isinstance(self._executor, ChangeoverExecutor):
+            self._executor.change_over(cause)
+
+    def _cause_of_change(self) -> str:
+        return self._executor.cause if isinstance(self._executor, ChangeoverExecutor) else ""
 
 
 def _usable_cores() -> int:

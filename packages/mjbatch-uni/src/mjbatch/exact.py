@@ -38,6 +38,9 @@ class ExactExecutor:
         self._xvel: Array | None = None
         for name, values in rows.items():
             self.expand(name)[:] = values
+        self._radii = rows.get("geom_rbound")
+        types = np.broadcast_to(rows.get("geom_type", model.geom_type), (num_sims, model.ngeom))
+        self._is_mesh = types == int(mujoco.mjtGeom.mjGEOM_MESH)
 
     def bind(self, name: str) -> NDArray[Any]:
         if name != "xvel":
@@ -54,6 +57,13 @@ class ExactExecutor:
 
     def set_const(self, ids: Ids) -> None:
         self._batch.set_const(ids)
+        if self._radii is not None and (ids is None or np.size(ids)):
+            # That gave each mesh geom the radius that the shared model has.
+            sims, radii = (
+                slice(None) if ids is None else np.asarray(ids),
+                self.expand("geom_rbound"),
+            )
+            radii[sims] = np.where(self._is_mesh[sims], self._radii[sims], radii[sims])
 
     def step(self, ids: Ids, nstep: int, stage: int) -> None:
         with self._recording(ids):

@@ -45,7 +45,7 @@ class RoutedBatch:
 
     Attributes:
         faults: each env's `Fault` bits from its last call, shape (num_envs,); 0 is sound.
-        executor, executor_reason, num_threads: as in `Batch`.
+        num_threads: as in `Batch`.
     """
 
     def __init__(
@@ -72,16 +72,26 @@ class RoutedBatch:
         self._group_of = np.empty(self.num_envs, np.intp)
         self._sim_of = np.empty(self.num_envs, np.intp)
         # Variants that no env has count too, so that the physics does not depend on the assignment.
-        self.executor, self.executor_reason = choose_executor(
+        chosen, self._reason = choose_executor(
             executor, [(pool.model, pool.rows) for pool in pools.pools]
         )
+        self._chosen, wanted = chosen, executor if chosen == "vector" else "exact"
         for pool in pools.pools:
             envs = np.flatnonzero(np.isin(variants, pool.variants))
             if len(envs):
                 self._group_of[envs], self._sim_of[envs] = len(self._groups), np.arange(len(envs))
                 rows = np.searchsorted(pool.variants, variants[envs])
-                self._groups.append(_Group(pool, envs, rows, self.executor, num_threads))
+                self._groups.append(_Group(pool, envs, rows, wanted, num_threads))
         self.num_threads = max(group.batch.num_threads for group in self._groups)
+
+    @property
+    def executor(self) -> str:
+        """As in `Batch`. If one pool changes over, all do before their next step."""
+        return "exact" if self._cause_of_change() else self._chosen
+
+    @property
+    def executor_reason(self) -> str:
+        return self._cause_of_change() or self._reason
 
     def read(self, field: str, ids: EnvIds = None) -> Array:
         """An `MjData` field, an `MjModel` field or `opt.<name>`, shape (len(ids), ...)."""
@@ -117,11 +127,13 @@ class RoutedBatch:
     def set_const(self, ids: EnvIds = None) -> None:
         """Derive the constants that follow from the model fields written so far."""
         for group, sims, _ in self._route(ids):
-            group.set_const(sims)
+            group.batch.set_const(sims)
 
     def step(self, nstep: int = 1, stage: int = NO_STAGE) -> None:
         """Take `nstep` physics steps, then compute the new state's fields up to `stage`."""
         for group in self._groups:
+            if len(self._groups) > 1 and (cause := self._cause_of_change()):
+                group.batch._change_over(cause)
             group.batch.step(None, nstep, stage)
             self._collect_faults(group, None)
 
@@ -136,6 +148,9 @@ class RoutedBatch:
         for group, sims, _ in self._route(ids):
             group.batch.reset(sims, stage=stage)
             self._collect_faults(group, sims)
+
+    def _cause_of_change(self) -> str:
+        return max(group.batch._cause_of_change() for group in self._groups)
 
     def _route(self, ids: EnvIds) -> Iterator[tuple["_Group", EnvIds, Array | slice]]:
         """Each group that has some of `ids`, their ids in it, and their positions in `ids`."""
@@ -166,7 +181,7 @@ class _Group:
         self.envs = envs
         varied = {field: values[rows] for field, values in pool.rows.items()}
         self.batch = Batch(pool.model, len(envs), executor, num_threads, rows=varied)
-        self._varied = frozenset(varied)
+        self._varied = varied
         self._sims = np.arange(len(envs))
         self._arrays: dict[str, Array] = {}
 
@@ -176,7 +191,6 @@ class _Group:
             if ids.shape[1] != len(own) or (ids != own).any():
                 self._ids[kind] = ids
         self._is_mesh = self._array("geom_type") == int(mujoco.mjtGeom.mjGEOM_MESH)
-        self._radii = varied.get("geom_rbound") if executor == "exact" else None
 
     def read(self, field: str, sims: EnvIds) -> Array:
         array, ids = self._array(field), self._ids.get(column_kind(field))
@@ -212,18 +226,14 @@ class _Group:
             raise ValueError(f"{field} is computed; write a state field (qpos, ctrl, ...) instead")
         return array
 
-    def set_const(self, sims: EnvIds) -> None:
-        self.batch.set_const(sims)
-        if self._radii is not None:  # It gave each mesh geom the radius that the pool's model has.
-            where, radii = _ALL if sims is None else sims, self._array("geom_rbound")
-            radii[where] = np.where(self._is_mesh[where], self._radii[where], radii[where])
-
     def _array(self, field: str) -> Array:
         if field in self._arrays:
             return self._arrays[field]
         require_field(field, _FIELDS)
-        if field in DERIVED or field in self._varied:
+        if field in DERIVED:
             array = self.batch.expand(field)
+        elif field in self._varied:  # Nobody has written to it.
+            return np.broadcast_to(self._varied[field], self._varied[field].shape)
         elif field in _MODEL_FIELDS:  # Expanding it just to read it would slow every step.
             shared = np.asarray(model_field(self.batch.model, field))
             return np.broadcast_to(shared, (len(self.envs), *shared.shape))

@@ -33,7 +33,7 @@ def bits(batch):
     return np.concatenate(rows, axis=1).view(np.uint32)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [*range(4), *range(8, 16)])
 def test_lane_neighbours_and_threads_change_no_bit(worlds, build, seed):
     together = bits(run(worlds, seed, np.arange(101)))
     shuffled = np.random.default_rng(seed).permutation(101)
@@ -72,19 +72,51 @@ def test_steps_may_be_taken_in_any_grouping(worlds, build):
         ("body_mass", np.nan),
     ],
 )
-def test_a_wild_value_stays_in_its_lane_and_is_reported(worlds, build, field, poison):
+@pytest.mark.parametrize("seed", [0, 9])
+def test_a_wild_value_stays_in_its_lane_and_is_reported(worlds, build, seed, field, poison):
     def spoil(batch):
         rows = batch.expand(field) if field == "body_mass" else batch.bind(field)
-        rows[3, 1] = poison
+        rows[3, 2] = poison
 
     chosen = np.arange(40)  # The blocks that follow reuse the spoilt one's memory.
-    sound, spoilt = run(worlds, 0, chosen), run(worlds, 0, chosen, spoil=spoil)
+    sound, spoilt = run(worlds, seed, chosen), run(worlds, seed, chosen, spoil=spoil)
     assert spoilt.faults.tolist() == [Fault.DIVERGED * (world == 3) for world in chosen]
     np.testing.assert_array_equal(bits(spoilt)[chosen != 3], bits(sound)[chosen != 3])
     if field != "body_mass":
         spoilt.reset([3])
         spoilt.step()
         assert not spoilt.faults.any()
+
+
+def test_a_world_that_diverges_starts_again_as_in_mujoco(worlds, build):
+    model, states = worlds.sample(0)
+    batch = worlds.batch(model, states)
+    batch.bind("qvel")[5, 0] = np.nan
+    batch.step()
+    assert np.flatnonzero(batch.faults) == [5] and not batch.bind("qvel")[5].any()
+    np.testing.assert_allclose(batch.bind("qpos")[5], model.qpos0, rtol=1e-6)
+
+
+@pytest.mark.parametrize("cone", ["pyramidal", "elliptic"])
+def test_either_solver_gives_a_world_the_same_bits_beside_worlds_that_take_the_other(
+    worlds, build, cone
+):
+    """A chain that curls up touches itself at more points than the low-rank way takes."""
+    link = '<body pos="0.06 0 0"><joint type="ball" damping="0.01"/><geom size="0.04" condim="4"/>'
+    model = mujoco.MjModel.from_xml_string(f"""<mujoco><option cone="{cone}"/><worldbody>
+        {link * 10}{"</body>" * 10}</worldbody></mujoco>""")
+    bends = (
+        np.random.default_rng(0).normal(size=(101, 10, 4)) * np.linspace(0, 1, 101)[:, None, None]
+    )
+    qpos = np.float32(bends + np.eye(4)[0]).reshape(101, -1)
+    order = np.random.default_rng(1).permutation(101)
+    batches = [*worlds.both(model, {"qpos": qpos}), worlds.batch(model, {"qpos": qpos[order]})]
+    contacts = batches[1].bind("ncon")
+    for batch in batches:
+        batch.step(nstep=4)
+    assert set(range(7)) <= set(contacts.tolist())
+    np.testing.assert_array_equal(batches[2].bind("qvel"), batches[0].bind("qvel")[order])
+    assert np.quantile(worlds.errors(batches[:2], "qvel"), 0.95) < 1e-3
 
 
 def test_a_control_that_is_nan_is_reported_even_where_it_is_clamped(worlds, build):
@@ -97,8 +129,10 @@ def test_a_control_that_is_nan_is_reported_even_where_it_is_clamped(worlds, buil
 
 
 PENDULUM = """<mujoco><worldbody><body><joint name="j" axis="0 1 0" ref="10"/>
-    <geom size="0.1" pos="1 0 0"/></body></worldbody><actuator><motor joint="j"/></actuator>
-    <keyframe><key time="2" qpos="0.5" qvel="-1" ctrl="3"/></keyframe></mujoco>"""
+    <geom size="0.1" pos="1 0 0"/></body><body mocap="true" pos="1 2 3" quat="0 1 0 0"/></worldbody>
+    <actuator><general joint="j" dyntype="filter"/></actuator>
+    <equality><joint joint1="j" active="false"/></equality><keyframe>
+    <key time="2" qpos="0.5" qvel="-1" act="2" ctrl="3" mpos="4 5 6"/></keyframe></mujoco>"""
 
 
 def test_reset_is_mujocos():
@@ -107,10 +141,21 @@ def test_reset_is_mujocos():
     for batch in batches:
         batch.bind("xpos"), batch.bind("qacc_warmstart")
         batch.bind("qfrc_applied")[:] = batch.bind("ctrl")[:] = 1
+        batch.bind("mocap_pos")[:] = batch.bind("eq_active")[:3] = 1
         batch.step(nstep=5)
         batch.reset([0, 1], keyframe=[0, -1])
         batch.reset([2])
-    for field in ("time", "qpos", "qvel", "ctrl", "qfrc_applied", "xpos"):
+    for field in (
+        "time",
+        "qpos",
+        "qvel",
+        "act",
+        "ctrl",
+        "qfrc_applied",
+        "xpos",
+        "mocap_quat",
+        "eq_active",
+    ):
         np.testing.assert_allclose(*(batch.bind(field) for batch in batches), atol=1e-6)
     assert not batches[0].bind("qacc_warmstart")[:3].any()
 

@@ -113,13 +113,16 @@ def test_an_obstacle_cannot_be_changed():
     with pytest.raises(UnsupportedError, match="geom_pos of the obstacle geom 'ramp'"):
         batch.step()
     rows = {"geom_pos": batch.expand("geom_pos")}
-    assert "the box geom 'ramp'" in Batch(model, 2, rows=rows).executor_reason
+    Batch(model, 2, "vector", rows=rows).step()  # From the start, it is a shape like any other.
 
 
-@pytest.mark.parametrize(
-    ("ball", "cause"), [('type="ellipsoid" size="1 1 1"', "ellipsoid"), ('condim="4"', "condim")]
-)
-def test_other_contacts_with_an_obstacle_are_refused(ball, cause):
-    xml = YARD.replace('size="0.1" ', "" if "size" in ball else 'size="0.1" ')
-    batch = Batch(mujoco.MjModel.from_xml_string(xml.format(x=0, ball=ball, more="")), 1)
-    assert batch.executor == "exact" and cause in batch.executor_reason
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", [9, 10])
+def test_every_shape_of_a_machine_meets_them_and_its_rays_see_them(worlds, kind, seed):
+    batches = worlds.both(*worlds.sample(seed, kind), bind=["sensordata"])
+    for batch in batches:
+        batch.step(nstep=4)
+    assert np.quantile(worlds.errors(batches, "qvel"), 0.8) < 1e-3
+    scale = np.abs(batches[1].bind("sensordata")).clip(min=1)
+    errors = np.abs(batches[0].bind("sensordata") - batches[1].bind("sensordata")) / scale
+    assert np.quantile(errors, 0.8, axis=0).max() < 2e-3

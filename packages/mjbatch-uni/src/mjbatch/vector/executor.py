@@ -21,13 +21,20 @@ from mjbatch.executor import Ids, UnsupportedError
 from mjbatch.variants.fields import DERIVED, Array, model_field
 from mjbatch.variants.pools import require_field
 from mjbatch.vector.library import Core, Role, load_core
-from mjbatch.vector.obstacles import PLACING_FIELDS, Narrowphase
-from mjbatch.vector.support import FILTER_FIELDS, Models, is_inert
-from mjbatch.vector.tables import pack
+from mjbatch.vector.models import Models
+from mjbatch.vector.narrowphase import Narrowphase, mesh_addresses
+from mjbatch.vector.obstacles import PLACING_FIELDS, obstacle_poses
+from mjbatch.vector.support import is_inert, muted_fields
+from mjbatch.vector.tables import Packed, pack
 
 _SCALARS = {np.dtype(np.float32): 0, np.dtype(np.int32): 1, np.dtype(bool): 2}  # `Scalar`
 _APPLIED = ("qfrc_applied", "xfrc_applied")  # One shared row of zeros, until they are bound.
-_FROM_KEYFRAME = ("time", "qpos", "qvel", "ctrl")
+_STATE = ("qpos", "qvel", "act", "ctrl", "qacc_warmstart", "mocap_pos", "mocap_quat", "eq_active")
+_FROM_KEYFRAME = {name: f"key_{name}" for name in ("time", "qpos", "qvel", "act", "ctrl")} | {
+    "mocap_pos": "key_mpos",
+    "mocap_quat": "key_mquat",
+}
+_TOLERANCE = 1e-8  # MuJoCo's default. A model may ask for less, but not for more.
 _MOST_STEPS = 2**31 - 1
 
 
@@ -40,36 +47,57 @@ class VectorExecutor:
         self.faults = np.zeros(num_sims, np.uint8)
         self._engine = ctypes.c_void_p(self._functions.mjv_create())
         weakref.finalize(self, _destroy, self._core, self._engine, os.getpid())
-        tables = pack(Models(model, rows), self._core.fields)
-        for name, table in tables.items():
-            shape = (len(table), math.prod(table.shape[1:]))
-            if not self._functions.mjv_set_table(self._engine, name.encode(), table.ctypes, *shape):
-                raise RuntimeError("the vector core is of another version; reinstall mjbatch-uni")
-        self._functions.mjv_start(self._engine, num_threads, self.faults.ctypes)
-        self._obstacles = tables["obstacles"][:, 0] if "obstacles" in tables else None
-        self._lent = [Narrowphase(model) for _ in range(num_threads) if "obstacles" in tables]
-        for thread, narrowphase in enumerate(self._lent):
-            self._functions.mjv_lend(self._engine, thread, narrowphase.addresses.ctypes)
+        models = Models(model, rows)
+        packed = pack(models, self._core.fields)
+        self._fixed, self._muted = packed.fixed_fields, muted_fields(models)
+        self._obstacles = packed.tables.get("obstacles", np.zeros((0, 1), int))[:, 0]
+        self._start(packed, num_threads)
 
         self._blank = mujoco.MjData(model)  # For the shapes of the data fields.
+        self._constants = [n for n, role in self._core.fields.items() if role is Role.CONSTANT]
         self._timestep: float = model.opt.timestep
         self._shared: dict[str, Array] = {}
-        self._expanded: dict[str, Array] = {}
+        self.expanded: dict[str, Array] = {}
         self._state: dict[str, Array] = {"time": np.zeros(num_sims)}
         self._outputs: dict[str, Array] = {}
         for name in self._core.fields:
             if name in mujoco.batch.MODEL_FIELDS:
                 self._share(name, model_field(model, name))
-        self._share("tolerance", model.opt.tolerance * model.stat.meaninertia * model.nv)
-        for name in _APPLIED:
+        tolerance = min(model.opt.tolerance, _TOLERANCE)
+        self._share("tolerance", tolerance * model.stat.meaninertia * model.nv)
+        visible = _visible_geoms(models)
+        self._share("geom_visible", visible[0])
+        if (visible != visible[0]).any():
+            self._visible = self._give_rows("geom_visible", visible[0])
+            self._visible[:] = visible
+        for name in (*_APPLIED, "eq_active"):
             self._share(name, getattr(self._blank, name))
-        for name in ("qpos", "qvel", "ctrl", "qacc_warmstart"):
+        for name in _STATE:
             self._state[name] = self._give_rows(name, getattr(self._blank, name))
         for name, values in rows.items():
             if name in self._shared or name not in DERIVED:
-                self._expanded[name] = array = self._give_rows(name, model_field(model, name))
+                self.expanded[name] = array = self._give_rows(name, model_field(model, name))
                 array[:] = values
-                array.flags.writeable = self._may_change(name)
+                array.flags.writeable = self.may_change(name)
+
+    def _start(self, packed: Packed, num_threads: int) -> None:
+        functions, engine = self._functions, self._engine
+        for name, table in packed.tables.items():
+            shape = (len(table), math.prod(table.shape[1:]))
+            if not functions.mjv_set_table(engine, name.encode(), table.ctypes, *shape):
+                raise RuntimeError("the vector core is of another version; reinstall mjbatch-uni")
+        meshes = mesh_addresses(self._model)
+        functions.mjv_set_hulls(engine, meshes.ctypes, packed.meshes.ctypes, len(packed.meshes))
+        functions.mjv_start(engine, num_threads, self.faults.ctypes, self._num_sims)
+        poses = obstacle_poses(self._model, self._obstacles)
+        self._lent = [Narrowphase(self._model, poses) for _ in range(num_threads)]
+        for thread, narrowphase in enumerate(self._lent):
+            functions.mjv_lend(engine, thread, narrowphase.addresses.ctypes)
+
+    @property
+    def bound(self) -> dict[str, Array]:
+        """The state, and the derived fields that it computes."""
+        return self._state | self._outputs
 
     def bind(self, name: str) -> NDArray[Any]:
         if name in self._state:
@@ -89,19 +117,19 @@ class VectorExecutor:
         return self._outputs[name]
 
     def expand(self, name: str) -> NDArray[Any]:
-        if name not in self._expanded:
+        if name not in self.expanded:
             require_field(name, mujoco.batch.MODEL_FIELDS)
-            if not self._may_change(name):
+            if not self.may_change(name):
                 raise UnsupportedError(
                     f"the vector executor has no {name} for each simulation; use the exact executor"
                 )
-            self._expanded[name] = self._give_rows(name, self._nominal(name))
-        return self._expanded[name]
+            self.expanded[name] = self._give_rows(name, self._nominal(name))
+        return self.expanded[name]
 
     def set_const(self, ids: Ids) -> None:
         sims = self._checked(ids)
-        self.expand("body_invweight0")
-        self.expand("dof_invweight0")
+        for name in self._constants:
+            self.expand(name)
         self._functions.mjv_set_const(self._engine, *self._selection(sims))
 
     def step(self, ids: Ids, nstep: int, stage: int) -> None:
@@ -110,7 +138,7 @@ class VectorExecutor:
         sims = self._checked(ids)
         self._run(sims, nstep, stage)
         where = slice(None) if sims is None else sims
-        timesteps = self._expanded.get("opt.timestep")
+        timesteps = self.expanded.get("opt.timestep")
         self._state["time"][where] += nstep * (
             self._timestep if timesteps is None else timesteps[where]
         )
@@ -128,14 +156,22 @@ class VectorExecutor:
                 raise ValueError(f"give one keyframe, or one for each of the {len(chosen)} ids")
         _check_stage(stage)
         for array in self._state.values():
-            array[chosen] = 0
-        own = self._expanded.get("qpos0")
-        self._state["qpos"][chosen] = self._shared["qpos0"] if own is None else own[chosen]
+            if array.size:
+                array[chosen] = 0
+        self._state["qpos"][chosen] = self._rows_of("qpos0", chosen)
+        if self._model.neq:
+            self._state["eq_active"][chosen] = self._rows_of("eq_active0", chosen)
+        if self._model.nmocap:
+            bodies = np.argsort(self._model.body_mocapid)[-self._model.nmocap :]
+            for part in ("pos", "quat"):
+                poses = self._rows_of(f"body_{part}", chosen)
+                self._state[f"mocap_{part}"][chosen] = poses[:, bodies]
         if keyed:
             keys = np.broadcast_to(keys, chosen.shape)
             chosen, keys = chosen[keys >= 0], keys[keys >= 0]
-            for name in _FROM_KEYFRAME:
-                self._state[name][chosen] = self._all_rows(f"key_{name}")[chosen, keys]
+            for name, field in _FROM_KEYFRAME.items():
+                values = self._all_rows(field)[chosen, keys]
+                self._state[name][chosen] = values.reshape(len(keys), *self._state[name].shape[1:])
         if stage:
             self._run(sims, 0, stage)
         else:
@@ -143,13 +179,13 @@ class VectorExecutor:
 
     def _run(self, sims: Array | None, nstep: int, stage: int) -> None:
         _check_stage(stage)
-        if self._obstacles is not None:
+        if len(self._obstacles):
             self._require_obstacles_in_place(sims, self._obstacles)
         self._functions.mjv_step(self._engine, *self._selection(sims), nstep, stage)
 
     def _require_obstacles_in_place(self, sims: Array | None, geoms: Array) -> None:
-        for name in self._expanded.keys() & PLACING_FIELDS:
-            rows = self._expanded[name][slice(None) if sims is None else sims]
+        for name in self.expanded.keys() & PLACING_FIELDS:
+            rows = self.expanded[name][slice(None) if sims is None else sims]
             if len(moved := np.nonzero(rows[:, geoms] != self._shared[name][geoms])[1]):
                 raise UnsupportedError(
                     f"the vector executor cannot change the {name} of the obstacle "
@@ -176,15 +212,19 @@ class VectorExecutor:
             raise ValueError(f"ids must be in [0, {self._num_sims}), got {sims}")
         return sims.astype(np.int64, copy=False)
 
-    def _may_change(self, name: str) -> bool:
-        return is_inert(name) or (name in self._shared and name not in FILTER_FIELDS)
+    def may_change(self, name: str) -> bool:
+        return (is_inert(name) or name in self._shared) and name not in self._fixed
 
     def _nominal(self, name: str) -> Array:
         return np.asarray(self._shared.get(name, model_field(self._model, name)))
 
     def _all_rows(self, name: str) -> Array:
-        values = self._expanded.get(name, self._nominal(name)[None])
+        values = self.expanded.get(name, self._nominal(name)[None])
         return np.broadcast_to(values, (self._num_sims, *values.shape[1:]))
+
+    def _rows_of(self, name: str, sims: Array) -> Array:
+        """Those of `sims`, or one that stands for them all."""
+        return self.expanded[name][sims] if name in self.expanded else self._nominal(name)[None]
 
     def _share(self, name: str, values: ArrayLike) -> None:
         self._shared[name] = _narrowed(values)
@@ -197,9 +237,11 @@ class VectorExecutor:
         return array
 
     def _point_at(self, name: str, array: Array, is_shared: bool) -> None:
+        if name in self._muted:
+            array, is_shared = np.zeros_like(array[:1]), True
         items, stride = (*array.shape[1:], 1, 1)[:2]
-        if name == "opt.gravity":
-            items, stride = 1, 3
+        if name.startswith("opt."):
+            items, stride = 1, items
         field, scalar = list(self._core.fields).index(name), _SCALARS[array.dtype]
         self._functions.mjv_bind(
             self._engine, field, array.ctypes, scalar, items, stride, is_shared
@@ -212,6 +254,13 @@ def _narrowed(values: ArrayLike) -> Array:
     narrow = {"f": np.float32, "u": bool}.get(array.dtype.kind, array.dtype)
     with np.errstate(over="ignore"):  # A range of ±1e100 is as good as an infinite one.
         return np.array(array, narrow, order="C")
+
+
+def _visible_geoms(models: Models) -> Array:
+    """Those that a ray can hit, shape (k, ngeom)."""
+    own, materials = models.values("geom_rgba")[..., 3], models.values("geom_matid")
+    alphas = np.pad(models.values("mat_rgba")[..., 3], ((0, 0), (0, 1)))
+    return np.asarray(np.where(materials < 0, own, np.take_along_axis(alphas, materials, 1)) != 0)
 
 
 def _check_stage(stage: int) -> None:

@@ -1,24 +1,21 @@
 """Obstacles: the boxes and height fields of the world body, of which a terrain has thousands.
 
-The core finds those near a shape through a grid, and asks MuJoCo's own colliders for the points of
-contact. So an obstacle has one place and size, in all simulations and for good.
+The core finds those near a shape through a grid. So an obstacle has one place and size, in all
+simulations and for good.
 """
 
-import copy
-import ctypes
 from typing import Any
 
 import mujoco
 import numpy as np
 
 from mjbatch.variants.fields import Array
-from mjbatch.vector.support import Models
+from mjbatch.vector.models import Models
 
 PLACING_FIELDS = ("geom_type", "geom_pos", "geom_quat", "geom_size", "geom_margin")
 
 _TYPES = (int(mujoco.mjtGeom.mjGEOM_BOX), int(mujoco.mjtGeom.mjGEOM_HFIELD))
 _LEAST_CELL_M, _MOST_CELLS_ACROSS = 0.25, 256
-_POINT_SIZE = 10  # The numbers in an mjPreContact.
 
 
 def find_obstacles(models: Models) -> Array:
@@ -26,23 +23,33 @@ def find_obstacles(models: Models) -> Array:
     model = models.model
     found = (model.geom_bodyid == 0) & np.isin(model.geom_type, _TYPES)
     found &= (models.values("geom_contype") | models.values("geom_conaffinity")).any(axis=0)
+    found[model.pair_geom1] = found[model.pair_geom2] = False
     for field in PLACING_FIELDS:
         found[np.nonzero(models.values(field) != getattr(model, field))[1]] = False
     return np.flatnonzero(found)
 
 
+def obstacle_poses(model: mujoco.MjModel, geoms: Array) -> Array:
+    """A position and a quaternion for each, in double precision."""
+    return np.hstack([model.geom_pos[geoms], model.geom_quat[geoms]])
+
+
 def obstacle_tables(model: mujoco.MjModel, geoms: Array) -> dict[str, Any]:
     """The tables of `core/topology.h` that say where the obstacles `geoms` are."""
-    data = _placed(model)
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
     turns, bounds = data.geom_xmat[geoms].reshape(-1, 3, 3), model.geom_aabb[geoms]
     centres = data.geom_xpos[geoms] + np.einsum("gij,gj->gi", turns, bounds[:, :3])
     rounding = 1e-6 * (1 + np.abs(centres).max() + bounds[:, 3:].max())  # Of the core's float32.
-    halves = bounds[:, 3:] + model.geom_margin[geoms, None] + rounding
+    halves = (
+        bounds[:, 3:] + (model.geom_margin + model.geom_gap)[geoms, None].clip(min=0) + rounding
+    )
     extents = np.einsum("gij,gj->gi", np.abs(turns), halves)
     low, high = (centres - extents)[:, :2], (centres + extents)[:, :2]
 
     corner = low.min(axis=0)
-    side = max(_LEAST_CELL_M, (high - corner).max() / _MOST_CELLS_ACROSS)
+    across = min(4 * len(geoms) ** 0.5, _MOST_CELLS_ACROSS)
+    side = max(_LEAST_CELL_M, (high - corner).max() / across)
     first, last = (((bound - corner) / side).astype(int) for bound in (low, high))
     shape = last.max(axis=0) + 1
     numbers = np.arange(shape.prod()).reshape(shape)
@@ -52,44 +59,10 @@ def obstacle_tables(model: mujoco.MjModel, geoms: Array) -> dict[str, Any]:
     boxes = _bits(np.hstack([centres, turns.swapaxes(1, 2).reshape(-1, 9), halves]))
     return {
         "obstacles": np.column_stack([geoms, model.geom_type[geoms], first, boxes]),
-        "grid": [[*shape, *_bits(np.array([*corner, 1 / side]))]],
+        "grid": [[*shape, *_bits(np.array([*corner, 1 / side, (centres + extents)[:, 2].max()]))]],
         "cell_starts": np.cumsum([0, *np.bincount(cells, minlength=numbers.size)]),
         "cell_obstacles": owners[np.argsort(cells, kind="stable")],
     }
-
-
-class Narrowphase:
-    """What one thread of the core needs to call MuJoCo's colliders. Keep it as long as the core.
-
-    `addresses` is the `Narrowphase` of `core/block.h`.
-    """
-
-    def __init__(self, model: mujoco.MjModel) -> None:
-        self._model = model = copy.copy(model)
-        self._data = data = _placed(model)
-        self._points = np.zeros((mujoco.mjMAXCONPAIR, _POINT_SIZE))
-        # The bindings link against MuJoCo, so its symbols are found through them.
-        colliders = ctypes.c_void_p.in_dll(
-            ctypes.CDLL(mujoco._functions.__file__), "mjCOLLISIONFUNC"
-        )
-        arrays = (
-            *(model.geom_type, model.geom_size, model.geom_rbound),
-            *(data.geom_xpos, data.geom_xquat, data.geom_xmat, self._points),
-        )
-        self.addresses = np.array(
-            [
-                *(ctypes.addressof(colliders), model._address, data._address),
-                *(array.ctypes.data for array in arrays),
-                int(mujoco.mjtGeom.mjNGEOMTYPES),
-            ],
-            np.uintp,
-        )
-
-
-def _placed(model: mujoco.MjModel) -> mujoco.MjData:
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
-    return data
 
 
 def _bits(values: Array) -> Array:
