@@ -67,7 +67,7 @@ def test_a_run_scores_exports_plots_and_trains_on_as_it_did(run, capsys):
 
     assert main(["eval", run, "--json"]) == 0
     scores = json.loads(capsys.readouterr().out)
-    assert_holds(scores | {"executor": None}, summary["eval"] | {"executor": None})
+    assert_holds(scores, summary["eval"])
 
     assert main(["export", run, "--out", "again.onnx"]) == 0
     (actions, contract), (then, promised) = policy("again.onnx"), policy(f"{run}/policy.onnx")

@@ -1,12 +1,16 @@
-"""The models that physics is timed and checked on: robots on a floor, with position servos."""
+"""The models that physics is timed and checked on: robots with position servos."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 import mujoco
+import numpy as np
 
 ROBOTS = Path(__file__).resolve().parents[2] / "packages/unilab/src/unilab/tasks/robots"
+
+VENDORS = os.environ.get("UNILAB_TEST_ROBOTS")  # CONTRIBUTING.md says what this folder holds.
 
 G1_GAINS = {  # stiffness, damping
     "hip_roll|knee": (99, 6.3),
@@ -45,8 +49,10 @@ def on_ground(spec: mujoco.MjSpec, gains: dict[str, tuple[float, float]]) -> muj
     return spec.compile()
 
 
-def go2() -> mujoco.MjModel:
-    spec = mujoco.MjSpec.from_file(str(ROBOTS / "go2.xml"))
+def go2(path: Path = ROBOTS / "go2.xml") -> mujoco.MjModel:
+    spec = mujoco.MjSpec.from_file(str(path))
+    for key in spec.keys:
+        spec.delete(key)
     spec.add_key(qpos=[0, 0, 0.33, 1, 0, 0, 0, *[0, 0.8, -1.5] * 4])
     return on_ground(spec, {"": (35, 0.5)})
 
@@ -58,12 +64,42 @@ def g1(self_collision: bool = False) -> mujoco.MjModel:
     return on_ground(spec, G1_GAINS)
 
 
+def hand() -> mujoco.MjModel:
+    """As in `hand_turn`: palm up, with elliptic cones, and a convex mesh between the fingers."""
+    spec = mujoco.MjSpec.from_string("<mujoco/>")
+    spec.option.timestep, spec.option.cone = 0.01, mujoco.mjtCone.mjCONE_ELLIPTIC
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    wrist = spec.worldbody.add_frame(quat=[0.454519, 0.541675, -0.541675, 0.454519])
+    robot = mujoco.MjSpec.from_file(str(ROBOTS / "allegro.xml"))
+    robot.body("palm").quat = [1, 0, 0, 0]
+    for actuator in robot.actuators:
+        actuator.set_to_position(kp=3, kv=0.1)
+    spec.attach(robot, prefix="", frame=wrist)
+    angles = np.arange(6) * np.pi / 3
+    corners = [(0.045 * np.cos(a), 0.04 * np.sin(a), z) for a in angles for z in (-0.028, 0.028)]
+    spec.add_mesh(name="prism", uservert=np.ravel(corners))
+    prism = spec.worldbody.add_body()
+    prism.add_freejoint()
+    prism.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="prism", mass=0.1)
+    fingers = [*[0, 0.3, 1.2, 0.9] * 3, 1, 0.5, 0.9, 0.7]
+    spec.add_key(qpos=[*fingers, 0, -0.01, 0.055, 1, 0, 0, 0])
+    return spec.compile()
+
+
 MODELS: dict[str, Callable[[], mujoco.MjModel]] = {
     "go2": go2,
     "g1": g1,
     "g1_self_collision": lambda: g1(self_collision=True),
     "hopper": lambda: on_ground(mujoco.MjSpec.from_string(HOPPER), {"": (200, 5)}),
+    "hand": hand,
 }
+if VENDORS:  # With its own cylinders, elliptic cones and condim 6.
+    MODELS["unitree_go2"] = lambda: go2(Path(VENDORS, "go2/go2.xml"))
+
+
+def height_of(name: str) -> int:
+    """The entry of `qpos` that shows a fall."""
+    return {"hopper": 1, "hand": 18}.get(name, 2)
 
 
 def noise_of(name: str, model: mujoco.MjModel) -> list[float]:

@@ -18,7 +18,7 @@ import mujoco
 import mujoco.batch
 import mujoco.rollout
 import numpy as np
-from models import MODELS, noise_of
+from models import MODELS, height_of, noise_of
 from numpy.typing import NDArray
 from report import cpu_name, table
 
@@ -28,6 +28,7 @@ from mjbatch.vector.library import BUILD_VARIABLE, runnable_builds
 SUBSTEPS = 4
 WARM_UP_CALLS = 100  # until falls and fresh starts are well mixed
 STATE = ("qpos", "qvel", "qacc_warmstart", "ctrl")
+ON_WARP = ("go2", "g1", "g1_self_collision", "hopper")  # each model costs it minutes of compiling
 BASELINE = "mujoco.batch"
 SAME_QVEL = 1e-2  # in 95 % of the worlds; a contact that is missed makes it about 1
 
@@ -109,10 +110,10 @@ def measure(name: str, envs: int, threads: Sequence[int], calls: int, warp: bool
     model, rng = MODELS[name](), np.random.default_rng(0)
     start = model.key_qpos[0]
     pose = start[model.jnt_qposadr[model.actuator_trnid[:, 0]]]
-    height, noise = 1 if name == "hopper" else 2, noise_of(name, model)
+    height, noise = height_of(name), noise_of(name, model)
     leader = Batch(model, envs, "auto")
     leader.reset(keyframe=0)
-    engines = engines_for(model, envs, threads, warp)
+    engines = engines_for(model, envs, threads, warp and name in ON_WARP)
     seconds: dict[tuple[str, int], list[float]] = {key: [] for key in engines}
 
     for call in range(WARM_UP_CALLS + calls):
@@ -136,6 +137,8 @@ def as_table(costs: Mapping[str, Costs]) -> str:
     for engine, n in sorted(next(iter(costs.values())), key=lambda key: key[1]):
         cells = (
             f"{of[engine, n]:.3g} µs, {of[BASELINE, n] / of[engine, n]:#.3g}×"
+            if (engine, n) in of
+            else ""
             for of in costs.values()
         )
         rows.append([engine, str(n), *cells])

@@ -76,7 +76,7 @@ def stand(env, seconds=1.0):
     return float(env.scene.clearance("feet").abs().max()), float(tilt.max())
 
 
-def test_inspect_reports_the_file_and_its_fix_gives_the_vector_executor(cli, init, make):
+def test_inspect_reports_the_file_and_its_executor(cli):
     report = json.loads(cli("inspect", PUP, "--json")[1])
     assert report["mass_kg"] == pytest.approx(5.6) and report["floating_base"]
     assert (len(report["joints"]), len(report["bodies"]), report["actuators"]) == (12, 17, [])
@@ -88,18 +88,22 @@ def test_inspect_reports_the_file_and_its_fix_gives_the_vector_executor(cli, ini
         "effort_limit": 9,
         "follows": None,
     }
-    assert report["executor"] == "exact" and "box" in report["executor_reason"]
+    assert report["executor"] == "vector"
     fixes = [problem["fix"] for problem in report["problems"]]
-    for fix, key in zip(
-        fixes, ("`actuators`", "`joint_pos`", "`fit_primitives: true`"), strict=True
-    ):
+    for fix, key in zip(fixes, ("`actuators`", "`joint_pos`"), strict=True):
         assert key in fix
-    entity = "env.scene.entities.robot"
-    fitted = make(init(PUP), f"{entity}.self_collision=true", f"{entity}.fit_primitives=true")
-    assert fitted.backend.info.executor == "vector"
 
     text = cli("inspect", PUP, "--base", "fixed")[1]
-    assert "Mass: 5.600 kg\nBase: fixed" in text and text.count("Fix: ") == 3
+    assert "Mass: 5.600 kg\nBase: fixed" in text and text.count("Fix: ") == 2
+    assert "Executor: vector, since the model is supported" in text
+
+
+def test_inspect_says_what_keeps_a_file_out_of_the_lanes_and_the_fix(cli, write):
+    arm = '<worldbody><body><joint/><geom size="0.1"/></body></worldbody>'
+    write("arm.xml", f'<mujoco><option noslip_iterations="3" integrator="implicit"/>{arm}</mujoco>')
+    report = json.loads(cli("inspect", "arm.xml", "--json")[1])
+    assert report["executor"] == "exact" and "integrator=implicit" in report["executor_reason"]
+    assert "`noslip_iterations: 0` and `integrator: implicitfast`" in report["problems"][-1]["fix"]
 
 
 @pytest.mark.parametrize(

@@ -46,8 +46,11 @@ TRAININGS = {
     "task=g1_walk": {ON_EXACT: STRIDES},
     "task=g1_track": {ON_EXACT: TRACKS},
     "task=go2_rough": {ON_EXACT: CLIMBS},
-    "task=tool_lift": {AS_TRAINED: LIFTS_EVERY_FAMILY, UNSEEN: LIFTS_EVERY_FAMILY},
-    "task=hand_turn": {UNSEEN: TURNS},
+    "task=tool_lift": {
+        ON_EXACT: LIFTS_EVERY_FAMILY | {"success_rate": (0.99, 1)},
+        UNSEEN: LIFTS_EVERY_FAMILY,
+    },
+    "task=hand_turn": {ON_EXACT: {"success_rate": (0.95, 1)}, UNSEEN: TURNS},
 }
 
 

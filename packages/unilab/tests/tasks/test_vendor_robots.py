@@ -5,6 +5,11 @@ import json
 import pytest
 
 
+@pytest.mark.parametrize("file", ["go2/go2.xml", "g1/g1_29dof.xml"])
+def test_unitrees_files_run_in_lanes_with_their_own_shapes_and_options(cli, robots, file):
+    assert json.loads(cli("inspect", robots / file, "--json")[1])["executor"] == "vector"
+
+
 @pytest.mark.parametrize(
     ("file", "task", "lost_option"),
     [

@@ -139,11 +139,11 @@ def test_resume_keeps_the_executor_unless_told_otherwise(cli, train):
 
 def test_pitfall_19_an_executor_that_was_only_chosen_gives_way_to_another_model(cli, train, write):
     cartpole = robot_files()["cartpole"].read_text()
-    write("in_water.xml", cartpole.replace("<default>", '<option density="1000"/><default>'))
+    write("sticky.xml", cartpole.replace("<default>", '<option noslip_iterations="2"/><default>'))
     run = train("run", "task=cartpole")
     assert cli("resume", run, "training.max_env_steps=320", "training.threads=1")[0] == 0
     assert read(run / "run_config.json")["config"]["sim"]["options"]["executor"] == "vector"
-    other = f"{ROBOT}.source=in_water.xml"
+    other = f"{ROBOT}.source=sticky.xml"
     assert json.loads(cli("eval", run, other, "--json")[1])["executor"] == "exact"
     code, _, errors = cli("eval", run, other, "sim.options.executor=vector")
     assert code == 2 and "does not support" in errors

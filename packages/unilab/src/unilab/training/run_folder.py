@@ -182,10 +182,15 @@ class RunFolder:
         return record
 
     def evaluation_config(self, arguments: Sequence[str]) -> Config:
-        """What the backend chose for the training, it chooses afresh: the model may be another."""
+        """What the backend chose for the training, it chooses afresh: the model may be another.
+
+        The exact executor runs any model, so a run that had it keeps it, and with it its scores.
+        """
         record = self.record()
+        options = record["config"]["sim"]["options"]
         for name in record.get(_CHOSEN, ()):
-            record["config"]["sim"]["options"].pop(name, None)
+            if options.get(name) != "exact":
+                options.pop(name, None)
         return evaluation_config(record["config"], record["generated"], arguments)
 
     def write_record(

@@ -1,6 +1,7 @@
 """`SimBackend` on mjbatch: MuJoCo on CPU threads."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from math import ceil
 from typing import Any
@@ -117,6 +118,11 @@ class MujocoBackend(SimBackend):
 
     def _publish(self, ids: NDArray[np.intp] | None) -> None:
         """Take in the last call's faults, and copy the readings of `ids` into the frame."""
+        if (executor := self._batch.executor) != self.info.executor:  # `auto` has changed over
+            reason, pinned = self._batch.executor_reason, {"executor": executor}
+            self.info = replace(
+                self.info, executor=executor, executor_reason=reason, pinned_options=pinned
+            )
         if np.count_nonzero(faults := self._batch.faults):
             self._diverged |= (faults & mjbatch.Fault.DIVERGED) != 0
             if len(

@@ -166,7 +166,7 @@ def _rounded(robot: Robot, pose: Array) -> Array:
 def _set_up(
     robot: Robot, entity: EntityPlan, gains: Gains, legs: int, reasons: dict[str, str]
 ) -> EntityPlan:
-    """Add the servos, and choose the collisions that are quickest without changing the task."""
+    """Add the servos, and drop self-collision where that does not change the task."""
     entity = replace(entity, actuators=servos(robot, gains))
     if any(group.armature for group in entity.actuators):
         reasons["gains"] += " The file gives no rotor inertia, so each `armature` is a guess too."
@@ -175,12 +175,7 @@ def _set_up(
     elif legs > 2:
         reasons["self_collision"] = "Off, for speed: these legs seldom meet in a walk."
     entity = replace(entity, self_collision="self_collision" not in reasons)
-    fitted = replace(entity, fit_primitives=True)
-    if robot.executor(entity, _PHYSICS)[0] == "vector":
-        reasons["executor"] = "Vector, with the file's own collision shapes."
-    elif (verdict := robot.executor(fitted, _PHYSICS))[0] == "vector":
-        reasons["executor"] = "Vector, for which `fit_primitives` simplifies the contacts."
-        return fitted
-    else:
-        reasons["executor"] = f"Exact, which is slower: {verdict[1]}."
+    executor, why = robot.executor(entity, _PHYSICS)
+    in_lanes = "Vector, with the file's own collision shapes."
+    reasons["executor"] = in_lanes if executor == "vector" else f"Exact, which is slower: {why}."
     return entity

@@ -1,8 +1,8 @@
 """Reports what a model file holds, and what would spoil a training with it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import mujoco
 
@@ -122,11 +122,13 @@ def _of_shapes(robot: Robot) -> Iterator[Problem]:
 
 
 def _of_speed(robot: Robot) -> Iterator[Problem]:
-    fitted, pyramidal = replace(robot.entity, fit_primitives=True), PhysicsOptions(cone="pyramidal")
-    fit, cone = "`fit_primitives: true` for the entity", "`cone: pyramidal` in the task's physics"
-    elliptic = robot.model.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC
-    ways = [(robot.entity, cone), (fitted, f"{fit}, and {cone}")] if elliptic else [(fitted, fit)]
-    for entity, fix in ways:
-        if robot.executor(entity, pyramidal)[0] == "vector":
-            yield Problem("as it is, it cannot use the faster vector executor", f"set {fix}")
-            return
+    options, changes = robot.model.opt, dict[str, Any]()
+    if options.noslip_iterations:
+        changes["noslip_iterations"] = 0
+    if mujoco.mjtIntegrator(options.integrator).name in ("mjINT_IMPLICIT", "mjINT_DISCRETE"):
+        changes["integrator"] = "implicitfast"
+    if changes and robot.executor(robot.entity, PhysicsOptions(**changes))[0] == "vector":
+        fix = " and ".join(f"`{key}: {value}`" for key, value in changes.items())
+        yield Problem(
+            "as it is, it cannot use the faster vector executor", f"set {fix} in the task's physics"
+        )
