@@ -64,6 +64,49 @@ inline Greatest edge_gaps(const Polytope& one, const Polytope& two) {
   return best;
 }
 
+// Where two polytopes are nearest, or deepest in each other, if that is along a certain axis.
+struct Deepest {
+  Meeting meeting;
+  float distance;
+  Float3 point;   // On the first.
+  bool is_there;  // Whether the point lies on both features. If they are level it need not.
+};
+
+// The `flat` one's facet against the other's deepest vertex.
+inline Deepest at_facet(Meeting m, int flat, int facet, float distance, float slack) {
+  const Polytope &own = *m.shapes[flat], &other = *m.shapes[1 - flat];
+  const Float3 outward = own.axes * own.facet_normal(facet);
+  const int deepest = other.furthest_vertex(transposed_times(other.axes, -outward));
+  m.features[flat] = own.facet(facet), m.features[1 - flat] = {1, {deepest, 0, 0}};
+  m.normal = flat ? -outward : outward;
+  const Float3 vertex = other.corner(deepest), below = vertex - outward * distance;
+  return {m, distance, flat ? vertex : below, own.is_below(own.local(below), slack)};
+}
+
+// The two edges of entry `index` of `edge_gaps`. The distance is measured again, between all
+// vertices.
+inline Deepest at_edges(Meeting m, int index) {
+  const Polytope &one = *m.shapes[0], &two = *m.shapes[1];
+  const int per_edge = kLanes * count(two.hull.edges);
+  m.features[0] = one.edge(index / per_edge), m.features[1] = two.edge(index % per_edge);
+  const Float3 start1 = one.corner(m.features[0].vertices[0]);
+  const Float3 start2 = two.corner(m.features[1].vertices[0]), apart = start2 - start1;
+  const Float3 edge1 = one.corner(m.features[0].vertices[1]) - start1;
+  const Float3 edge2 = two.corner(m.features[1].vertices[1]) - start2;
+  m.normal = unit(across_edges(unit(edge1), unit(edge2)));
+  if (dot(m.normal, start1 - one.centre) < 0) m.normal = -m.normal;
+  const Float3 on_first = transposed_times(one.axes, m.normal);
+  const Float3 on_second = transposed_times(two.axes, -m.normal);
+  const float distance = dot(m.normal, two.centre - one.centre) -
+                         dot(on_first, one.furthest(on_first)) -
+                         dot(on_second, two.furthest(on_second));
+  const float area = dot(cross(edge1, edge2), m.normal);
+  const float along1 = dot(cross(apart, edge2), m.normal) / area;
+  const float along2 = dot(cross(apart, edge1), m.normal) / area;
+  return {m, distance, start1 + edge1 * along1,
+          along1 >= 0 && along1 <= 1 && along2 >= 0 && along2 <= 1};
+}
+
 // Adds the spots of two polytopes, of which the second is a mesh. Returns false, and adds none, if
 // they are too large for this, or if rounding leaves a doubt.
 inline bool collide_hulls(Block& b, const Solid& first, const Solid& second, float sought) {
@@ -71,50 +114,30 @@ inline bool collide_hulls(Block& b, const Solid& first, const Solid& second, flo
   const Polytope one(b.hulls, first), two(b.hulls, second);
   if (one.hull.facets.empty() || two.hull.facets.empty()) return false;
   if (count(one.hull.edge_vertices) * count(two.hull.edge_vertices) > kMostEdgePairs) return false;
-  const Greatest over_first = facet_gaps(one, two), over_second = facet_gaps(two, one);
-  const float gaps[2] = {over_first.value(), over_second.value()};
-  float distance = std::max(gaps[0], gaps[1]);
-  if (distance >= sought) return true;
+  const Greatest over[2] = {facet_gaps(one, two), facet_gaps(two, one)};
+  if (any(max(over[0].values, over[1].values) >= sought)) return true;
 
+  const float gaps[2] = {over[0].value(), over[1].value()};
   const float slack = kSlack * std::min(first.radius, second.radius);
-  const Greatest across = edge_gaps(one, two);
-  const float edge_gap = std::copysign(std::sqrt(std::abs(across.value())), across.value());
-  Meeting m{{&one, &two}, {}, {}};
-  Float3 point;  // On the first.
-  bool is_sure;
-  if (edge_gap > distance) {
-    const int per_edge = kLanes * count(two.hull.edges), index = across.index();
-    m.features[0] = one.edge(index / per_edge), m.features[1] = two.edge(index % per_edge);
-    const Float3 start1 = one.corner(m.features[0].vertices[0]);
-    const Float3 start2 = two.corner(m.features[1].vertices[0]), apart = start2 - start1;
-    const Float3 edge1 = one.corner(m.features[0].vertices[1]) - start1;
-    const Float3 edge2 = two.corner(m.features[1].vertices[1]) - start2;
-    m.normal = unit(across_edges(unit(edge1), unit(edge2)));
-    if (dot(m.normal, apart) * edge_gap < 0) m.normal = -m.normal;
-    if (std::abs(edge_gap) < slack && dot(m.normal, start1 - one.centre) < 0) m.normal = -m.normal;
-    const Float3 on_first = transposed_times(one.axes, m.normal);
-    const Float3 on_second = transposed_times(two.axes, -m.normal);
-    distance = dot(m.normal, two.centre - one.centre) - dot(on_first, one.furthest(on_first)) -
-               dot(on_second, two.furthest(on_second));
-    if (distance < edge_gap - slack) return false;
-    if (distance >= sought) return true;
-    const float area = dot(cross(edge1, edge2), m.normal);
-    const float along1 = dot(cross(apart, edge2), m.normal) / area;
-    const float along2 = dot(cross(apart, edge1), m.normal) / area;
-    point = start1 + edge1 * along1;
-    is_sure = along1 >= 0 && along1 <= 1 && along2 >= 0 && along2 <= 1;
-  } else {
-    const int flat = gaps[1] > gaps[0], facet = (flat ? over_second : over_first).index();
-    const Polytope &own = *m.shapes[flat], &other = *m.shapes[1 - flat];
-    const Float3 outward = own.axes * own.facet_normal(facet);
-    const int deepest = other.furthest_vertex(transposed_times(other.axes, -outward));
-    m.features[flat] = own.facet(facet), m.features[1 - flat] = {1, {deepest, 0, 0}};
-    m.normal = flat ? -outward : outward;
-    const Float3 below = other.corner(deepest) - outward * distance;
-    point = flat ? other.corner(deepest) : below;
-    is_sure = own.heights(own.local(below)).value() <= slack;
+  const int flat = gaps[1] > gaps[0];
+  const Meeting both{{&one, &two}, {}, {}};
+  Deepest deepest = at_facet(both, flat, over[flat].index(), gaps[flat], slack);
+  // A vertex that is as deep below every facet shows that no way out is shorter.
+  const Polytope& own = *both.shapes[flat];
+  const Float3 vertex =
+      both.shapes[1 - flat]->corner(deepest.meeting.features[1 - flat].vertices[0]);
+  if (!deepest.is_there || !own.is_below(own.local(vertex), deepest.distance + 0.1f * slack)) {
+    const Greatest across = edge_gaps(one, two);
+    const float gap = std::copysign(std::sqrt(std::abs(across.value())), across.value());
+    if (gap > deepest.distance) {
+      deepest = at_edges(both, across.index());
+      if (deepest.distance < gap - slack) return false;
+      if (deepest.distance >= sought) return true;
+    }
   }
-  if (b.options.has_multi_ccd && add_manifold(b, m, sought)) return true;
-  if (is_sure) b.spots.push_back({distance, point + m.normal * (distance * 0.5f), m.normal, {}});
-  return is_sure;
+  const auto& [meeting, distance, point, is_there] = deepest;
+  if (b.options.has_multi_ccd && add_manifold(b, meeting, sought)) return true;
+  if (is_there)
+    b.spots.push_back({distance, point + meeting.normal * (distance * 0.5f), meeting.normal, {}});
+  return is_there;
 }

@@ -44,6 +44,10 @@ struct Polytope {
     }
     return best;
   }
+  // Whether `point` is no more than `height` above any facet.
+  bool is_below(const Float3& point, float height) const {
+    return !any(heights(point).values > height);
+  }
   Float3 facet_normal(int facet) const {
     return in_lane(hull.facets[facet / kLanes].normal, facet % kLanes);
   }

@@ -61,29 +61,33 @@ inline bool collide_round_with_hull(Block& b, const Solid& round, const Solid& m
   const float radius = round.size.x, half = round.type == kCapsule ? round.size.y : 0;
   const float reach = radius + sought, slack = kSlack * mesh.radius;
   const Float3 centre = shape.local(round.centre), axis = transposed_times(mesh.axes, round.axes.z);
+  Lane clearance = splat(-kInfinity);
   for (const Hull::Facets& facets : shape.hull.facets) {
     const Lane lowest =
         dot(facets.normal, splat(centre)) - abs(dot(facets.normal, splat(axis))) * half;
-    if (any(lowest - facets.offset >= reach)) return true;
+    clearance = max(clearance, lowest - facets.offset);
   }
+  if (any(clearance >= reach)) return true;
 
   Nearest nearest = nearest_edge(shape, centre, axis, half);
   for (const Float3& end : {centre + axis * half, centre - axis * half}) {
     const Greatest heights = shape.heights(end);
+    if (!any(heights.values > 0)) return false;
+    if (any(heights.values * abs(heights.values) >= std::min(nearest.squared, reach * reach)))
+      continue;
     const float height = heights.value();
-    if (height <= 0) return false;
-    if (height * height >= nearest.squared) continue;
     const int facet = heights.index();
     const Float3 below = end - shape.facet_normal(facet) * height;
-    if (shape.heights(below).value() > 0.1f * slack) continue;
-    nearest = {height * height, end, below, shape.facet(facet)};
+    if (shape.is_below(below, 0.1f * slack))
+      nearest = {height * height, end, below, shape.facet(facet)};
   }
   const float apart = std::sqrt(nearest.squared);
-  const Float3 outward = unit(nearest.on_segment - nearest.on_hull);
-  const float gap =
-      dot(outward, centre - shape.furthest(outward)) - std::abs(dot(outward, axis)) * half;
-  if (gap >= reach) return true;
-  if (!(gap > 0.99f * apart && apart > 10 * slack)) return false;
+  const Float3 outward = (nearest.on_segment - nearest.on_hull) * (1 / apart);
+  if (!any(clearance > 10 * slack)) {  // The segment may pass through.
+    const float gap =
+        dot(outward, centre - shape.furthest(outward)) - std::abs(dot(outward, axis)) * half;
+    if (!(gap > 0.99f * apart && apart > 10 * slack)) return false;
+  }
   if (apart >= reach) return true;
 
   const Float3 normal = mesh.axes * outward;
