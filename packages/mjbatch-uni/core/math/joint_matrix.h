@@ -74,20 +74,20 @@ class JointMatrix {
   // By places, of which `column` is not the higher.
   Lane& at(int row, int column) { return entries_[rows_[row].offset + column]; }
 
-  // Adds the sum of weight[k] d[k] d[k]', where `directions` has the n entries d[0][i], d[1][i],
-  // ... for each `i` of `places`, which fall.
-  template <int n>
+  // Adds the sum of weight[k] d[k] d[k]' for `k` below `n`. The entry of d[k] for the `i`th of
+  // `places`, which fall, is `directions[i * stride + k]`.
+  template <int n, int stride = n>
   INLINE void add_springs(const std::vector<int>& places, const Lane* weight,
                           const Lane* directions) {
     const int size = count(places), *const place = places.data();
     Lane* const entries = entries_.data();
     for (int i = 0; i < size; ++i) {
       Lane weighted[n];
-      for (int k = 0; k < n; ++k) weighted[k] = weight[k] * directions[i * n + k];
+      for (int k = 0; k < n; ++k) weighted[k] = weight[k] * directions[i * stride + k];
       const ptrdiff_t offset = rows_[place[i]].offset;
       for (int j = i; j < size; ++j) {
         Lane sum = entries[offset + place[j]];
-        for (int k = 0; k < n; ++k) sum += weighted[k] * directions[j * n + k];
+        for (int k = 0; k < n; ++k) sum += weighted[k] * directions[j * stride + k];
         entries[offset + place[j]] = sum;
       }
     }

@@ -113,7 +113,7 @@ inline Lane couple(Block& b, int contacts) {
     const Cone cone(*coupling.contact);
     find_response<0>(b, coupling, cone, b.responses[number++]);
     if constexpr (Cone::kSize > 3) {
-      if (!any(coupling.contact->friction.along[2] > 0)) continue;
+      if (!twists(*coupling.contact)) continue;
       find_response<3>(b, coupling, cone, b.responses[number++]);
     }
   }

@@ -29,7 +29,8 @@ INLINE void add_contact_to(Articulated& subtree, const Contact& contact) {
       subtree.force.angular = subtree.force.angular + springs[i].angular * cone.force[i];
     }
     cone.turn(springs);
-    for (int i = 0; i < n; ++i) {
+    const int used = twists(contact) ? n : 3;
+    for (int i = 0; i < n && i < used; ++i) {
       subtree.inertia = subtree.inertia + outer(springs[i] * cone.weight[i], springs[i]);
     }
   }
@@ -108,7 +109,11 @@ inline Lane step_in_joint_space(Block& b) {
       cone.turn(springs);
       for (int k = 0; k < n; ++k) b.dense[n * i + k] = springs[k];
     }
-    hessian.add_springs<n>(coupling.places, cone.weight, b.dense.data());
+    if (n > 3 && twists(*coupling.contact)) {
+      hessian.add_springs<n>(coupling.places, cone.weight, b.dense.data());
+    } else {
+      hessian.add_springs<3, n>(coupling.places, cone.weight, b.dense.data());
+    }
   }
   return solve_hessian(b, b.crowded);
 }

@@ -45,6 +45,9 @@ struct Contact {
   int bucket;
 };
 
+// Whether any world uses its last three directions. If none does, their springs are zero.
+INLINE bool twists(const Contact& contact) { return any(contact.friction.along[2] > 0); }
+
 // What the solver needs, beyond its `Contact`, of a contact between two links.
 struct Coupling {
   Contact* contact;

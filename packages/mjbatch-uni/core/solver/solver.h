@@ -29,12 +29,20 @@ inline Mask bends(Block& b) {
   return changes;
 }
 
-// Beside stiff contacts, rounding spoils up to a thousandth of a step. Another mends a long one.
-inline Mask is_long_step(const Block& b) {
+struct Stride {
+  Mask is_long;  // Beside stiff contacts, rounding spoils up to a thousandth of a step. Another
+                 // mends it.
+  Mask is_lost;  // In the rounding of the accelerations, as when a world is about to diverge.
+};
+
+inline Stride stride_of(const Block& b) {
   constexpr float kLong = 0.25f;  // In the velocity that it adds to a joint.
-  Lane longest{};
-  for (int dof = 0; dof < b.nv; ++dof) longest = max(longest, abs(b.links[dof].step));
-  return longest * b.timestep[0] > kLong;
+  Lane longest{}, greatest{};
+  for (int dof = 0; dof < b.nv; ++dof) {
+    longest = max(longest, abs(b.links[dof].step)),
+    greatest = max(greatest, abs(b.links[dof].qacc));
+  }
+  return {longest * b.timestep[0] > kLong, longest < 1e-6f * greatest};
 }
 
 // Of the constraints' part of the cost, `length` along the step.
@@ -123,8 +131,10 @@ inline void minimize(Block& b) {
     const Lane decrement = find_step<Cone>(b);
     // The second term is where float32 can no longer tell better from worse.
     if (!iteration) enough = b.tolerance[0] + 1e-12f * decrement;
-    const Mask open = working & (decrement > enough), searching = open & bends<Cone>(b);
-    const Mask unfinished = searching | (open & is_long_step(b));
+    const Stride stride = stride_of(b);
+    const Mask open = working & (decrement > enough) & ~stride.is_lost,
+               searching = open & bends<Cone>(b);
+    const Mask unfinished = searching | (open & stride.is_long);
     if (!any(unfinished)) return advance<Cone::kSize, false>(b, only(working, splat(1)));
     const bool is_bold = iteration < bold_steps;
     const Lane length =

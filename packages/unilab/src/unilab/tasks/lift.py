@@ -5,6 +5,8 @@ axis, and an entity `tool` with a site `grasp`, whose x axis runs along the hand
 command `goal`, and the last number of the action closes the gripper as it goes negative.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -18,6 +20,19 @@ _NEAR_M = 0.03
 _FINGERS = (".*finger.*",)
 
 
+def _once_a_step(function: Callable[[Env], Tensor]) -> Callable[[Env], Tensor]:
+    """For what several terms need, and only the state of the physics decides."""
+
+    def cached(env: Env) -> Tensor:
+        derived = env.bridge.derived
+        if function not in derived:
+            derived[function] = function(env)
+        value: Tensor = derived[function]
+        return value
+
+    return cached
+
+
 def _grasp_pos_w(env: Env) -> Tensor:
     return env.scene["tool"].site_pose_w("grasp")[0]
 
@@ -26,14 +41,21 @@ def _in_gripper_frame(env: Env, vector_w: Tensor) -> Tensor:
     return rotate_back(env.scene["robot"].site_matrix_w("tcp"), vector_w)
 
 
+@_once_a_step
 def _to_grasp_w(env: Env) -> Tensor:
     return _grasp_pos_w(env) - env.scene["robot"].site_pose_w("tcp")[0]
+
+
+@_once_a_step
+def _distance(env: Env) -> Tensor:
+    return _to_grasp_w(env).norm(dim=1)
 
 
 def _to_goal_w(env: Env) -> Tensor:
     return env.commands["goal"].value - _grasp_pos_w(env)
 
 
+@_once_a_step
 def _handle_axis(env: Env) -> Tensor:
     return _in_gripper_frame(env, env.scene["tool"].site_matrix_w("grasp")[..., 0])
 
@@ -60,7 +82,7 @@ def goal_offset(env: Env) -> Tensor:
 
 def distances(env: Env) -> Tensor:
     """The grasp site's distance from the gripper and from the goal, and its height."""
-    lengths = [_to_grasp_w(env).norm(dim=1), _to_goal_w(env).norm(dim=1), _grasp_pos_w(env)[:, 2]]
+    lengths = [_distance(env), _to_goal_w(env).norm(dim=1), _grasp_pos_w(env)[:, 2]]
     return torch.stack(lengths, dim=1)
 
 
@@ -69,7 +91,7 @@ def distances(env: Env) -> Tensor:
 
 def reach(env: Env) -> Tensor:
     """1 - 2.5 d - tanh(d / 0.03) / 2, with d from the gripper to the grasp site."""
-    distance = _to_grasp_w(env).norm(dim=1)
+    distance = _distance(env)
     return 1 - 2.5 * distance - 0.5 * (distance / _NEAR_M).tanh()
 
 
@@ -81,14 +103,14 @@ def align(env: Env) -> Tensor:
 def close_when_near(env: Env) -> Tensor:
     """How hard the gripper is told to close, from 0 to 1, when it is at the grasp site."""
     closing = 0.5 - 0.5 * env.actions.current[:, -1].clamp(-1, 1)
-    return closing * (_to_grasp_w(env).norm(dim=1) < _NEAR_M)
+    return closing * (_distance(env) < _NEAR_M)
 
 
 def hold(env: Env, fingers: Names = _FINGERS) -> Tensor:
     """1 when the gripper squeezes at the grasp site, and something keeps its fingers apart."""
     robot = env.scene["robot"]
     apart = robot.joint_pos[:, robot.ids("joint", fingers)].sum(1) > 0.01
-    near = _to_grasp_w(env).norm(dim=1) < _NEAR_M
+    near = _distance(env) < _NEAR_M
     return (near & apart & (env.actions.current[:, -1] < -0.3)).float()
 
 
