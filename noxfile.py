@@ -81,7 +81,9 @@ def sanitize(session: nox.Session) -> None:
             "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little when it exits
         }
         tests = str(MJBATCH / "tests/vector")
-        session.run("pytest", "--capture=sys", tests, *session.posargs, env=environment)
+        session.run(
+            "pytest", *IN_PARALLEL[:2], "--capture=sys", tests, *session.posargs, env=environment
+        )
 
 
 @nox.session
