@@ -3,9 +3,9 @@
     tools/run python tools/benchmarks/census.py FILE...
 
 64 worlds on one thread start at the file's first keyframe, or else at `qpos0`, and get controls
-around that one's, with a deviation of a tenth of their range. Both engines take each call of 4 steps
-from the same state. The error is the largest difference in a world's `qvel` from MuJoCo with its
-solver run to convergence. The speed is against the file as it is written.
+around that one's, with a deviation of a tenth of their range. Both engines take each call of 4
+steps from the same state. The error is the largest difference in a world's `qvel` from MuJoCo with
+its solver run to convergence. The speed is against the file as it is written.
 """
 
 import argparse
