@@ -15,7 +15,7 @@ from unisim._scene.actuators import apply_actuators
 from unisim._scene.fitting import fit_primitives
 from unisim._scene.mesh_assets import check_mesh_assets
 from unisim._scene.mjcf import read_mjcf
-from unisim._scene.mounting import exclude_self_collision, set_base
+from unisim._scene.mounting import exclude_neighbours_of, exclude_self_collision, set_base
 from unisim._scene.sources import is_mesh, is_urdf, require_file
 from unisim._scene.urdf import read_urdf
 from unisim.errors import SourceError
@@ -62,7 +62,7 @@ def prepare_entity(
         raise SourceError(f"{source} has no bodies; name a file with the robot or object in it")
 
     _name_the_nameless(spec, "body", spec.bodies[1:])
-    set_base(spec, entity)
+    bolted = set_base(spec, entity)
     _name_the_nameless(spec, "joint", spec.joints)
     _name_the_nameless(spec, "actuator", spec.actuators)
     apply_actuators(spec, entity)
@@ -72,6 +72,8 @@ def prepare_entity(
         body.simple = False  # else its centre of mass cannot be randomized or pooled
     _place(spec, entity)
     if not visuals:  # what is drawn keeps the file's own shapes
+        if bolted or is_urdf(source):  # a fixed base in MJCF collides as its author saw it do
+            exclude_neighbours_of(spec, spec.body(bolted) if bolted else root_body(spec))
         if not entity.self_collision:
             exclude_self_collision(spec)
         if entity.fit_primitives:
