@@ -94,7 +94,7 @@ MODELS: dict[str, Callable[[], mujoco.MjModel]] = {
     "hand": hand,
 }
 if VENDORS:  # With its own cylinders, elliptic cones and condim 6.
-    MODELS["unitree_go2"] = lambda: go2(Path(VENDORS, "go2/go2.xml"))
+    MODELS["unitree_go2"] = lambda: go2(Path(str(VENDORS), "go2/go2.xml"))
 
 
 def height_of(name: str) -> int:

@@ -321,3 +321,16 @@ def test_a_run_that_cannot_be_read_is_a_short_error(cli, train):
     assert "upgrade unilab" in complaint(run)
     record.write_text("{")
     assert "run_config.json is damaged" in complaint(run)
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"cut")])
+def test_export_does_not_replace_a_policy_with_an_older_one(cli, train, harm):
+    run = train("run", "task=cartpole")
+    trained = (policy := run / "policy.onnx").read_bytes()
+    assert cli("export", run)[0] == 0
+    harm(checkpoints(run)[-1])
+    code, _, errors = cli("export", run)
+    assert code == 2 and "--out" in errors and policy.read_bytes() == trained
+    assert cli("export", run, "--out", policy)[0] == 0 and policy.read_bytes() != trained
+    policy.write_bytes(b"cut")
+    assert cli("export", run)[0] == 0 and policy.stat().st_size > 3

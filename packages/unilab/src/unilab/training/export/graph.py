@@ -5,6 +5,7 @@ The graph is written node by node: torch's exporter takes seconds to load, and e
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -55,15 +56,20 @@ def _add_layer(chain: Chain, layer: nn.Module) -> None:
             raise NotImplementedError(f"{layer} has no ONNX form")
 
 
-def _require_equal(content: bytes, actor: Actor) -> None:
-    """Compare in two batch sizes, on observations from usual to past the normalizer's clip."""
+def open_session(content: bytes) -> Any:
+    """An `onnxruntime.InferenceSession` on one thread."""
     # Unless this is set when it loads, onnxruntime reports its use to its makers over the network.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
+def _require_equal(content: bytes, actor: Actor) -> None:
+    """Compare in two batch sizes, on observations from usual to past the normalizer's clip."""
+    session = open_session(content)
     mean, spread = actor.normalizer.mean, actor.normalizer.spread
     draws = torch.randn(64, len(mean), generator=torch.Generator().manual_seed(0))
     samples = mean + spread * draws * torch.logspace(-1, 1.3, len(draws))[:, None]
@@ -75,6 +81,6 @@ def _require_equal(content: bytes, actor: Actor) -> None:
         error = np.abs(found - expected).max(1) / np.abs(expected).max(1).clip(min=1)
         if not error.max() <= _TOLERANCE:
             raise RunError(
-                f"in onnxruntime {onnxruntime.__version__} the actions are off by "
+                "in onnxruntime the actions are off by "
                 f"{error.max():.2g}, so no file was written; try another release of onnxruntime"
             )

@@ -16,7 +16,7 @@ from unilab.training.config.loading import checked
 from unilab.training.config.schema import Config
 from unilab.training.config.stored import require_same
 from unilab.training.export.contract import describe
-from unilab.training.export.graph import to_onnx
+from unilab.training.export.graph import open_session, to_onnx
 from unilab.training.files import replacing
 from unilab.training.run_folder import RunFolder
 
@@ -27,12 +27,19 @@ _log = logging.getLogger("unilab")
 
 
 @one_torch_thread()
-def export(run: RunFolder, path: Path | None = None) -> Path:
-    """Without `path`, a checkpoint that the user named does not replace the run's own policy."""
+def export(run: RunFolder, path: Path | None = None, keep_newer: bool = True) -> Path:
+    """Without `path`, neither an older checkpoint nor a named one replaces the run's own policy."""
+    keep_newer &= path is None and run.chosen is None
     path = path or run.path / (f"{run.chosen.stem}.onnx" if run.chosen else POLICY)
     if path.suffix != ".onnx" or path.is_dir():
         raise RunError(f"cannot export to {path}; name a file that ends in .onnx")
     record, checkpoint = run.record(), run.load_checkpoint()
+    if keep_newer and (steps := _env_steps_of(path)) > checkpoint["env_steps"]:
+        raise RunError(
+            f"{path} has trained for {steps:,} env steps, and the last checkpoint that can be read "
+            f"for {checkpoint['env_steps']:,}, so it is kept; restore the newer checkpoint, or say "
+            "where the older policy should go with --out"
+        )
     cfg = checked(record["config"], [], record["config"])
     with _training_env(cfg) as env:
         require_same(record["layout"], built_layout(env))
@@ -54,7 +61,7 @@ def export(run: RunFolder, path: Path | None = None) -> Path:
 def export_or_warn(run: RunFolder) -> str | None:
     """The file's name, at the end of a run. A failure leaves no older policy in its place."""
     try:
-        return export(run).name
+        return export(run, keep_newer=False).name
     except Exception as error:  # whatever it is, the training is worth more
         _log.warning(
             f"{POLICY} was not written ({type(error).__name__}: {error}). The checkpoints are "
@@ -63,6 +70,15 @@ def export_or_warn(run: RunFolder) -> str | None:
         with suppress(OSError):
             (run.path / POLICY).unlink()
         return None
+
+
+def _env_steps_of(policy: Path) -> int:
+    """Zero for a file that is missing or damaged, and so not worth keeping."""
+    try:
+        metadata = open_session(policy.read_bytes()).get_modelmeta().custom_metadata_map
+        return int(json.loads(metadata[METADATA_KEY])["env_steps"])
+    except Exception:  # onnxruntime's kinds of error share no other base
+        return 0
 
 
 def _training_env(cfg: Config) -> ManagerBasedRlEnv:
