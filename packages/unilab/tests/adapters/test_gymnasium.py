@@ -84,7 +84,7 @@ def test_mistakes_name_their_fix(make, monkeypatch):
     with pytest.raises(ValueError, match=r"no group 'actr'.*actor"):
         GymnasiumVectorEnv(many, group="actr")
     with pytest.raises(ValueError, match="one int"):
-        GymnasiumVectorEnv(many).reset(seed=[1, 2, 3, 4])
+        GymnasiumVectorEnv(many).reset(seed=[1, 2, 3])
     env = GymnasiumEnv(make("cartpole", "env.episode_length_s=0.02", envs=1), action_limit=2)
     assert env.action_space.high.tolist() == [2]
     with pytest.raises(ValueError, match=r"shape \(1,\)"):
@@ -96,3 +96,11 @@ def test_mistakes_name_their_fix(make, monkeypatch):
     monkeypatch.delitem(sys.modules, "unilab.adapters.gymnasium")
     with pytest.raises(ImportError, match="extra `gymnasium`"):
         importlib.import_module("unilab.adapters.gymnasium")
+
+
+def test_a_seed_may_be_a_list_or_one_of_numpys_integers(make):
+    envs = GymnasiumVectorEnv(make("cartpole", envs=2))
+    seeds = (1, np.int64(1), [1, 2], np.array([1, 2]), [1, 3], [None, None])
+    plain, numpys, listed, array, other, unseeded = (envs.reset(seed=s)[0] for s in seeds)
+    assert (plain == numpys).all() and (listed == array).all()
+    assert (listed != other).any() and (other != unseeded).any()

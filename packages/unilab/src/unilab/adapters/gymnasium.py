@@ -3,6 +3,7 @@
 An adapter owns its env, and closes it. No later call changes an array that it has returned.
 """
 
+from collections.abc import Sequence
 from math import inf
 from typing import Any
 
@@ -10,7 +11,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from unilab.base.step import Step
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
 from unisim import closest
 
@@ -46,14 +46,13 @@ class GymnasiumVectorEnv(VectorEnv[_Array, _Array, _Array]):
         self.action_space = batch_space(self.single_action_space, env.num_envs)
 
     def reset(
-        self, *, seed: int | None = None, options: _Info | None = None
+        self, *, seed: int | Sequence[int | None] | None = None, options: _Info | None = None
     ) -> tuple[_Array, _Info]:
         """One `seed` serves all envs. With `options["reset_mask"]`, only those envs are reset."""
         mask = (options or {}).get("reset_mask")
-        if seed is not None and (mask is not None or not isinstance(seed, int)):
-            raise ValueError(
-                "the envs share one generator; give one int as seed, and no reset_mask"
-            )
+        seed = None if seed is None else _one_seed(seed, self.num_envs)
+        if seed is not None and mask is not None:
+            raise ValueError("the envs share one generator; give a seed or a reset_mask, not both")
         super().reset(seed=seed)
         if seed is not None:
             _seed(self._env, seed)
@@ -61,7 +60,7 @@ class GymnasiumVectorEnv(VectorEnv[_Array, _Array, _Array]):
         return observations[self._group].cpu().numpy(), {}
 
     def step(self, actions: _Array) -> tuple[_Array, _Array, _Array, _Array, _Info]:
-        step = _step(self._env, actions)
+        step = self._env.step(actions)
         terminated, truncated = step.terminated.cpu().numpy(), step.truncated.cpu().numpy()
         info: _Info = {}
         if (ended := terminated | truncated).any():
@@ -96,6 +95,7 @@ class GymnasiumEnv(gymnasium.Env[_Array, _Array]):
     def reset(
         self, *, seed: int | None = None, options: _Info | None = None
     ) -> tuple[_Array, _Info]:
+        seed = None if seed is None else _one_seed(seed, 1)
         super().reset(seed=seed)
         if seed is not None:
             _seed(self._env, seed)
@@ -109,7 +109,7 @@ class GymnasiumEnv(gymnasium.Env[_Array, _Array]):
             raise ValueError(
                 f"the action must have shape {self.action_space.shape}, not {np.shape(action)}"
             )
-        step = _step(self._env, np.asarray(action)[None])
+        step = self._env.step(np.asarray(action)[None])
         terminated, truncated = bool(step.terminated), bool(step.truncated)
         self._ended = terminated or truncated
         seen = (step.final_observations if self._ended else step.observations)[self._group]
@@ -135,5 +135,9 @@ def _seed(env: ManagerBasedRlEnv, seed: int) -> None:
     env.observer.advance()  # a reset shows the noise that was drawn last
 
 
-def _step(env: ManagerBasedRlEnv, actions: _Array) -> Step:
-    return env.step(torch.from_numpy(np.array(actions, np.float32)).to(env.device))
+def _one_seed(seed: int | Sequence[int | None], num_envs: int) -> int | None:
+    if isinstance(seed, int | np.integer):
+        return int(seed)
+    if len(seed) != num_envs or 0 < (missing := sum(each is None for each in seed)) < num_envs:
+        raise ValueError(f"the envs share one generator; give one int as seed, or {num_envs}")
+    return None if missing else int(np.random.SeedSequence(np.array(seed)).generate_state(1)[0])

@@ -14,7 +14,9 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from unilab.base.bridge import Bridge
@@ -129,8 +131,12 @@ class ManagerBasedRlEnv(Env):
 
     @torch.no_grad()
     @one_torch_thread()
-    def step(self, action: Tensor, _watcher: Callable[[], None] | None = None) -> Step:
+    def step(
+        self, action: Tensor | NDArray[Any], _watcher: Callable[[], None] | None = None
+    ) -> Step:
         """Apply `action` (num_envs, action_dim). Scores watch the result before any reset."""
+        if not isinstance(action, Tensor):
+            action = torch.from_numpy(np.array(action, np.float32)).to(self.device)
         if action.shape != (self.num_envs, self.action_dim):
             raise ValueError(
                 f"the action must have shape {(self.num_envs, self.action_dim)}, "

@@ -21,14 +21,18 @@ Policy = Callable[[Tensor], Tensor]
 """From the actor's observations to its mean action, both on the env's device."""
 
 
-def make(task: str | PathLike[str], overrides: Sequence[str] = ()) -> ManagerBasedRlEnv:
-    """The env of a built-in task or a task file, with overrides as on the command line.
+def make(
+    task: str | PathLike[str], overrides: Sequence[str] | Mapping[str, Any] = ()
+) -> ManagerBasedRlEnv:
+    """The env of a built-in task or a task file, with overrides as on the command line or a dict.
 
     with unilab.make("go2_walk", overrides=["env.num_envs=64"]) as env:
         step = env.step(torch.zeros(env.num_envs, env.action_dim))
     """
     if isinstance(overrides, str):
         raise TypeError(f"overrides is a list of strings; write [{overrides!r}]")
+    if isinstance(overrides, Mapping):
+        return open_env(load_config([f"task={fspath(task)}"], dict(overrides)))
     return open_env(load_config([f"task={fspath(task)}", *overrides]))
 
 

@@ -22,6 +22,7 @@ from unilab.training.config.catalog import with_listed_catalog
 from unilab.training.config.overrides import (
     Override,
     apply_overrides,
+    overrides_of,
     parse_overrides,
     require_known_nulls,
 )
@@ -39,9 +40,11 @@ import_roots: list[Path] = []
 _log = logging.getLogger("unilab")
 
 
-def load_config(arguments: Sequence[str] = ()) -> Config:
+def load_config(arguments: Sequence[str] = (), settings: Tree | None = None) -> Config:
     """The config that `unilab train` gets from these arguments. Its catalog is not yet listed."""
     choices, overrides = parse_overrides(arguments)
+    more_choices, more_overrides = overrides_of(settings or {})
+    choices, overrides = choices | more_choices, overrides + more_overrides
     task = read_task(choices.get("task"), Path.cwd())
     allow_imports_from(*(file.path.parent for file in task.lineage()))
     tree = compose(task, choices)

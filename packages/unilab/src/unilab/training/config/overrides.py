@@ -1,7 +1,9 @@
 """Command-line overrides, in Hydra's grammar. Any key of the schema can be set without a `+`."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +65,35 @@ def parse_overrides(arguments: Sequence[str]) -> tuple[dict[str, str], list[Over
             value = parse_yaml(f"{key[-1]}: {text}", name)[key[-1]]  # 1_2 is no number here
         else:
             value = _parse_value(name, text)
-        overrides.append(
-            Override(key, map_paths(value, lambda k, t: absolute(k, t, Path.cwd()), key))
-        )
+        overrides.append(_with_absolute_paths(key, value))
     return choices, overrides
+
+
+def overrides_of(settings: Mapping[str, Any]) -> tuple[dict[str, str], list[Override]]:
+    """As `parse_overrides`, from Python values. Only the outermost keys are split at dots."""
+    choices, overrides = {}, []
+    for name, given in settings.items():
+        try:
+            value, key = json.loads(json.dumps(given, default=_plain)), tuple(name.split("."))
+        except (AttributeError, TypeError, ValueError):
+            raise ConfigError(
+                f"cannot set {name!r} to {given!r}; give numbers, text, paths, lists and dicts, "
+                'as in {"env.num_envs": 64}'
+            ) from None
+        if name in GROUPS and isinstance(value, str):
+            choices[name] = value
+        else:
+            overrides.append(_with_absolute_paths(key, value))
+    return choices, overrides
+
+
+def _plain(value: Any) -> Any:
+    """For a path, an array or a tensor."""
+    return fspath(value) if isinstance(value, PathLike) else value.tolist()
+
+
+def _with_absolute_paths(key: Key, value: Any) -> Override:
+    return Override(key, map_paths(value, lambda k, text: absolute(k, text, Path.cwd()), key))
 
 
 def apply_overrides(tree: Tree, overrides: Sequence[Override]) -> Tree:
