@@ -7,11 +7,15 @@
 #include "collision/mujoco.h"
 #include "collision/plane_hull.h"
 
+// Under a negative margin MuJoCo collides hulls in a way of its own.
+INLINE bool has_own_collider(const Block& b, const Solid& second, float sought) {
+  return second.type == kMesh && b.options.has_native_ccd && sought >= 0;
+}
+
 // The colliders that cost less than a search for a gap. Returns whether one has settled the pair.
 inline bool collide_quickly(Block& b, const Solid& one, const Solid& two, float sought) {
   if (one.type == kPlane) return collide_plane_with_hull(b, one, two, sought);
-  if (!b.options.has_native_ccd) return false;
-  if (two.type != kMesh) return false;
+  if (!has_own_collider(b, two, sought)) return false;
   if (one.type == kSphere || one.type == kCapsule)
     return collide_round_with_hull(b, one, two, sought);
   return one.type >= kBox && collide_hulls(b, one, two, sought);
@@ -24,8 +28,7 @@ INLINE void collide_solids(Block& b, const Solid& one, const Solid& two, float s
   b.spots.clear();
   if (collide_quickly(b, one, two, sought) || is_apart()) return;
   const bool has_core = one.type == kSphere || one.type == kCapsule || one.type >= kBox;
-  if (has_core && two.type == kMesh && b.options.has_native_ccd &&
-      collide_convex(b, one, two, sought)) {
+  if (has_core && has_own_collider(b, two, sought) && collide_convex(b, one, two, sought)) {
     return;
   }
   collide_in_mujoco(b, one, two, sought);

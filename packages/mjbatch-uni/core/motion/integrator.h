@@ -13,7 +13,7 @@ INLINE void each_damped_line(const Block& b, Visit visit) {
   for (int index = 0; b.options.implicit_forces && index < count(b.lines); ++index) {
     const Line& line = b.lines[index];
     if (!b.model.lines[index].is_chain) continue;
-    visit(line, b.timestep[0] * (line.damping + line.actuator_damping));
+    visit(line, b.timestep[0] * (line.passive_damping + line.actuator_damping));
   }
 }
 

@@ -52,6 +52,22 @@ inline void move_origin(Block& b, const OriginSpec& origin) {
   }
 }
 
+// The tree nearest to the world's origin, so that one that has fallen far costs the others no
+// digits.
+inline void choose_focus(Block& b) {
+  b.focus = Vec3{};
+  Lane least = splat(kInfinity);
+  bool is_new_tree = false;
+  for (int dof = 0; dof < b.nv; ++dof) {
+    is_new_tree |= b.model.links[dof].parent == b.nv;
+    if (!is_new_tree || !b.model.links[dof].has_body) continue;
+    is_new_tree = false;
+    const Vec3& origin = b.states[dof].origin;
+    const Mask nearer = dot(origin, origin) < least;
+    b.focus = select(nearer, origin, b.focus), least = select(nearer, dot(origin, origin), least);
+  }
+}
+
 inline void place_links(Block& b) {
   for (int dof = 0; dof < b.nv; ++dof) {
     const LinkSpec& spec = b.model.links[dof];
@@ -81,9 +97,7 @@ inline void place_links(Block& b) {
         spec.kind == kHinge ? Spatial{axis, cross(state.pos, axis)} : Spatial{{}, axis};
   }
   for (const OriginSpec& spec : b.model.origins) move_origin(b, spec);
-  int first = 0;
-  while (first < b.nv && !b.model.links[first].has_body) ++first;
-  b.focus = b.states[first].origin;
+  choose_focus(b);
 }
 
 inline void place_inertias(Block& b) {

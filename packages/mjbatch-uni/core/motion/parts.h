@@ -60,7 +60,8 @@ struct Line {
   Lane actuation;          // The sum of its actuators' forces, if it is a tendon.
   Lane tension;            // The force along it, constraints aside.
   Lane armature, damping;  // With its actuators' own.
-  Lane actuator_damping;   // -d force / d velocity
+  Lane passive_damping;    // -d force / d velocity, of its damper
+  Lane actuator_damping;   // The same, of its actuators
 };
 
 // Its force is `constant + by_position * position + by_velocity * velocity`, within `limit`. The

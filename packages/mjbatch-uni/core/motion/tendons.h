@@ -94,11 +94,26 @@ INLINE void accelerate_tendons(Block& b, OfJoint of_joint) {
   });
 }
 
+// A spatial tendon that is slack from no length up is a cable. It only pulls, and its damper can
+// neither undo the spring nor add more than twice as much. Returns the force along the tendon.
+inline Lane spring_and_damper(Block& b, int tendon) {
+  Line& line = b.lines[tendon];
+  const Range& slack = b.tendon_lengthspring[tendon];
+  const Lane spring = b.tendon_stiffness[tendon] * stretch_of_tendon(b, tendon);
+  const Lane damper = line.damping * line.velocity;
+  line.passive_damping = line.damping;
+  if (!b.model.tendons[tendon].is_spatial) return -spring - damper;
+  const Mask is_cable = (slack.low == 0) & (slack.high > 0);
+  const Lane most = select(damper > 0, 2 * spring, spring);
+  const Lane share = only(spring > 0, most / sqrt(at_least(most * most + damper * damper, 1e-30f)));
+  line.passive_damping *= select(is_cable, share * share * share, splat(1));
+  return -select(is_cable, only(spring > 0, spring + share * damper), spring + damper);
+}
+
 inline void apply_tendon_forces(Block& b) {
   for (int tendon = 0; tendon < count(b.model.tendons); ++tendon) {
     Line& line = b.lines[tendon];
-    const Lane passive =
-        -b.tendon_stiffness[tendon] * stretch_of_tendon(b, tendon) - line.damping * line.velocity;
+    const Lane passive = spring_and_damper(b, tendon);
     spread(line, passive, [&](int dof) -> Lane& { return b.links[dof].torque; });
     line.tension += passive;
   }

@@ -121,6 +121,7 @@ inline void find_interactions(Block& b) {
         b.wrenches[body] - force_at(wrench.force, point) - Spatial{wrench.torque, {}};
   };
   each_outer_force(b, push);
+  b.wrenches[0] = Spatial{};  // The world only sums what it holds.
   for (int body = count(b.model.bodies) - 1; body > 0; --body) {
     const Frame frame = inertial_frame(b, body);
     const Spatial rate = acceleration_of(b, frame);

@@ -83,6 +83,15 @@ struct Encounter {
   int bucket;
 };
 
+// Roughly how readily a body yields at `point` by turning. MuJoCo weighs a contact at the centre of
+// mass, which in a wheel on a fixed axle does not yield at all.
+INLINE Lane yield_by_turning(const Block& b, const ShapeSpec& shape, const Vec3& point) {
+  if (shape.link == b.nv) return Lane{};
+  const Vec3 arm = point - origin_of(b, shape.link) - centre_of_mass(b, shape.body);
+  return min(b.body_invweight0[shape.body].angular * dot(arm, arm),
+             1 / at_least(b.body_mass[shape.body], kTiny));
+}
+
 // The touch has its normal as MuJoCo has.
 inline void add_contact(Block& b, const Encounter& e, const Surface& surface, Mask found,
                         const Touch& touch) {
@@ -98,8 +107,12 @@ inline void add_contact(Block& b, const Encounter& e, const Surface& surface, Ma
   const Lane spread =
       b.options.is_elliptic ? splat(1) : select(mu > 0, 2 * slope * (1 + mu * mu), splat(4));
 
+  const Lane turning =
+      yield_by_turning(b, e.one, touch.point) + yield_by_turning(b, e.two, touch.point);
+  const Lane give = max(soft.give * spread * weight, kLeastGive * max(weight, turning));
+
   Contact contact;
-  contact.stiffness = only(bears, stiffness_of(at_least(soft.give * spread, kLeastGive), weight));
+  contact.stiffness = only(bears, 1 / at_least(give, kTiny));
   if (b.options.is_elliptic) {
     contact.sticking = contact.stiffness / slope, contact.sliding = contact.stiffness / (1 + slope);
   }

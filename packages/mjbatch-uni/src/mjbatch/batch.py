@@ -23,6 +23,7 @@ Guarantees:
 - A batch must not be used from two Python threads at once.
 """
 
+import copy
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -82,6 +83,8 @@ class Batch:
                 raise ValueError(f"rows[{name!r}] must have shape {shape}, got {values.shape}")
         self._chosen, self._reason = choose_executor(executor, [(model, arrays)])
         kind = _KINDS[executor if self._chosen == "vector" else "exact"]
+        if self._chosen == "vector":  # It reads them later, when the caller may have changed them.
+            model, arrays = copy.copy(model), {name: array.copy() for name, array in arrays.items()}
         self._executor = kind(model, num_sims, self.num_threads, arrays)
         if arrays:
             self.reset(stage=NO_STAGE)

@@ -77,8 +77,7 @@ class ChangeoverExecutor:
     def change_over(self, cause: str) -> None:
         if self._exact is not None:
             return
-        self._exact = exact = ExactExecutor(*self._arguments)
-        self.cause = cause.removesuffix("; use the exact executor")
+        exact = ExactExecutor(*self._arguments)
         fields = {
             name: _Mirror(array, exact.expand(name), exact.expand(name))
             for name, array in self._vector.expanded.items()
@@ -88,12 +87,16 @@ class ChangeoverExecutor:
             mirror.pass_on_writes()
         if self._derived.any():  # It has more constants, such as the geoms' bounds.
             exact.set_const(self._derived)
+            for name in fields.keys() & self._vector.constants:  # Some may have been written since.
+                ours, theirs = fields[name].shown, exact.expand(name)
+                np.copyto(theirs, ours, where=~np.isclose(ours, theirs, rtol=1e-3, atol=1e-6))
         for name, array in self._vector.bound.items():
             fields[name] = _Mirror(array, exact.bind(name), exact.bind(name))
             fields[name].pass_on_writes()
         warmstart = exact.bind("qacc_warmstart").copy()
         exact.forward(None, int(mujoco.mjtStage.mjSTAGE_ACC))  # For the derived fields.
         exact.bind("qacc_warmstart")[:] = warmstart
+        self._exact, self.cause = exact, cause.removesuffix("; use the exact executor")
         self._mirrors = {name: fields[name] for name in self._handed_out & fields.keys()}
         for mirror in self._mirrors.values():
             if mirror.shown.flags.writeable:

@@ -1,6 +1,7 @@
 """Under `auto`, a program gets whatever it asks for, and keeps the arrays that it has."""
 
 import mujoco
+import mujoco.batch
 import numpy as np
 import pytest
 
@@ -93,3 +94,31 @@ def test_pooled_meshes_change_over_together_and_keep_their_own_shapes(kit):
     for batch in batches:
         batch.step(20)
     np.testing.assert_allclose(*(batch.read("qpos") for batch in batches), atol=1e-4)
+
+
+def test_a_later_edit_of_the_model_does_not_reach_the_batch():
+    batch = Batch(model := mujoco.MjModel.from_xml_string(MODEL), 1)
+    model.opt.timestep = 0.01
+    batch.bind("qfrc_bias")
+    batch.step(nstep=10)
+    assert batch.executor == "exact" and batch.bind("time")[0] == pytest.approx(0.02)
+
+
+def test_a_constant_that_was_written_after_set_const_is_kept():
+    batch = Batch(mujoco.MjModel.from_xml_string(MODEL), 2)
+    batch.set_const()
+    batch.expand("body_invweight0")[1, 1] = 7
+    batch.bind("qfrc_bias")
+    assert batch.executor == "exact" and (batch.expand("body_invweight0")[1, 1] == 7).all()
+
+
+def test_a_changeover_that_fails_loses_nothing():
+    ball = '<mujoco><worldbody><body><freejoint/><geom size="0.1"/></body></worldbody></mujoco>'
+    batch = Batch(mujoco.MjModel.from_xml_string(ball), 1)
+    batch.expand("body_ipos")[:, 1, 0] = 0.01  # MuJoCo has compiled this body as a simple one
+    batch.set_const()
+    batch.step(nstep=10)
+    with pytest.raises(mujoco.batch.SimulationError):
+        batch.bind("qfrc_bias")
+    batch.step(nstep=10)
+    assert batch.executor == "vector" and batch.bind("time")[0] == pytest.approx(0.04)

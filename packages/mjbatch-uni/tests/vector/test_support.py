@@ -72,7 +72,6 @@ REFUSED = [
         "tendon 't', which has a spatial path and armature",
     ),
     ("more", TENDON.format('stiffness="1 2"', ""), "tendon 't', which has a nonlinear spring"),
-    ("more", TENDON.format("", '<geom geom="ball" sidesite="core"/>'), "sidesite lies inside"),
     (
         "more",
         TENDON.format('stiffness="1"', '<site site="core" capstan="1"/>'),

@@ -54,7 +54,7 @@ class VectorExecutor:
         self._start(packed, num_threads)
 
         self._blank = mujoco.MjData(model)  # For the shapes of the data fields.
-        self._constants = [n for n, role in self._core.fields.items() if role is Role.CONSTANT]
+        self.constants = [n for n, role in self._core.fields.items() if role is Role.CONSTANT]
         self._timestep: float = model.opt.timestep
         self._shared: dict[str, Array] = {}
         self.expanded: dict[str, Array] = {}
@@ -128,7 +128,7 @@ class VectorExecutor:
 
     def set_const(self, ids: Ids) -> None:
         sims = self._checked(ids)
-        for name in self._constants:
+        for name in self.constants:
             self.expand(name)
         self._functions.mjv_set_const(self._engine, *self._selection(sims))
 
@@ -152,7 +152,7 @@ class VectorExecutor:
         if keyed := not (isinstance(keyframe, int) and keyframe == -1):
             if keys.dtype.kind not in "iu" or ((keys < -1) | (keys >= self._model.nkey)).any():
                 raise ValueError(f"keyframe must be in [-1, {self._model.nkey}), got {keys}")
-            if keys.shape not in ((), chosen.shape):
+            if keys.shape not in ((), (1,), chosen.shape):
                 raise ValueError(f"give one keyframe, or one for each of the {len(chosen)} ids")
         _check_stage(stage)
         for array in self._state.values():

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import mujoco
-import numpy as np
 
 from mjbatch.vector.models import Models, refuse, word
 from mjbatch.vector.trees import Trees
@@ -49,24 +48,13 @@ class MechanismTables:
         model, name = self._model, self._models.name("tendon", tendon)
         first, end = model.tendon_adr[tendon], model.tendon_adr[tendon] + model.tendon_num[tendon]
         for index in range(first, end):
-            kind, geom, side = self.wraps[index]
+            kind = self.wraps[index][0]
             if kind == mujoco.mjtWrap.mjWRAP_SPOOL:
                 refuse(f"{name}, which winds on a spool")
             if _is_geom(kind) and _is_geom(self.wraps[index + 1][0]):
                 refuse(f"{name}, which wraps two geoms with no site between them")
-            if side >= 0 and self._is_inside(side, geom):
-                refuse(f"{name}, whose sidesite lies inside its geom")
         self._add_line(self._dofs_of_tendon(tendon))
         return model.tendon_type[tendon] == mujoco.mjtTendon.mjTENDON_SPATIAL, first, end
-
-    def _is_inside(self, site: int, geom: int) -> bool:
-        data = mujoco.MjData(self._model)
-        mujoco.mj_kinematics(self._model, data)
-        apart = (data.site_xpos[site] - data.geom_xpos[geom]) @ data.geom_xmat[geom].reshape(3, 3)
-        across = 2 if self._model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_CYLINDER else 3
-        return bool(
-            np.linalg.norm(apart[:across]) < self._models.values("geom_size")[:, geom, 0].max()
-        )
 
     def _actuator(self, index: int) -> tuple[int, ...]:
         model, name = self._model, self._models.name("actuator", index)
@@ -83,8 +71,9 @@ class MechanismTables:
             line = self._add_line(self._trees.moving(model.site_bodyid[target]))
         else:
             joint, target = word(mujoco.mjtJoint, model.jnt_type[target]), model.jnt_dofadr[target]
-            if joint == "ball" and dynamics == mujoco.mjtDyn.mjDYN_INTEGRATOR:
-                refuse(f"{name}, which integrates its control on a ball joint")
+            is_servo = model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_AFFINE
+            if joint == "ball" and dynamics and is_servo:  # MuJoCo wraps its activation.
+                refuse(f"{name}, a servo on a ball joint that filters or integrates its control")
             line = self._add_line(range(target, target + _DOFS[joint])) if joint in _DOFS else -1
         law = (model.actuator_gaintype[index] != 0, model.actuator_biastype[index] != 0)
         state = (dynamics, model.actuator_actadr[index], model.actuator_actearly[index])

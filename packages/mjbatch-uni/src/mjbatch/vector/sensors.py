@@ -90,6 +90,11 @@ class SensorTables:
             self._require_primitive(name, (target if kind == "touch" else reference)[1])
         if kind == "insidesite" and data:
             refuse(f"{name}, which measures how far a shape is enclosed")
+        if kind == "torque" and not self._model.site_bodyid[target[1]]:
+            refuse(f"{name}, whose site is on the world")  # MuJoCo adds torques about any points.
+        is_of_body = kind == "insidesite" and target[0] == "body"
+        if is_of_body and target[1] and not self._models.values("body_mass")[:, target[1]].all():
+            refuse(f"{name}, whose body has no mass")
         if kind == "rangefinder":
             self.sees_shapes = True
             self._require_no_sdf(name, range(self._model.ngeom))
