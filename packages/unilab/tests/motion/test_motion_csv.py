@@ -220,3 +220,29 @@ def test_a_clip_never_replaces_its_source(cli, rows):
     before = Path("motion.npz").read_bytes()
     code, _, said = cli("motion", "convert", "motion.npz", "--frames", 0, 3, "--force")
     assert code == 2 and "replace its source" in said and Path("motion.npz").read_bytes() == before
+
+
+def counted(rows, joint_names, heading, numbers):
+    lines = [[str(number), *row] for number, row in zip(numbers, rows, strict=True)]
+    return saved("#comment\n" + text([[heading, *ROOT, *joint_names], *lines]), "counted.csv")
+
+
+def test_a_column_of_frame_numbers_or_times_is_passed_over(convert, rows, joint_names):
+    clean, _ = convert(saved(text(rows)))
+    frames = range(5, 127, 2)
+    for column in (("frame_id", frames), ("Unnamed: 0", frames), ("Time (s)", TIMES.round(3))):
+        clip, said = convert(counted(rows, joint_names, *column))
+        assert same(clip, clean) and "jumps" not in said and "under the floor" not in said
+    assert "--fps 60" in convert(counted(rows, joint_names, "time", TIMES / 2))[1]
+    assert "head it `frame`" in convert(counted(rows, joint_names, "nr.", frames))[1]
+
+
+@pytest.mark.parametrize("then", [30, 9, 0])
+def test_frame_numbers_that_jump_are_reported(convert, rows, joint_names, then):
+    _, said = convert(counted(rows, joint_names, "frame", [*range(10), *range(then, then + 51)]))
+    assert f"jumps from 9 to {then} in row 13" in said
+
+
+def test_a_clip_under_the_floor_is_reported(convert, rows):
+    sunk = [[*row[:2], str(float(row[2]) - 0.1), *row[3:]] for row in rows]
+    assert "under the floor in 100%" in convert(saved(text(sunk)), "--quat-order", "xyzw")[1]

@@ -18,6 +18,7 @@ from unilab.base.errors import ConfigError
 from unilab.cli.arguments import between
 
 _G1 = "builtin:g1"
+_SUNK_M = 0.02  # of a body's origin, which lies above its sole
 _USUAL_FPS = 30.0
 
 _log = logging.getLogger("unilab")
@@ -71,6 +72,12 @@ def run(args: Namespace) -> None:
         if not args.fps:
             _log.info(f"The frame rate is taken as {_USUAL_FPS:g} fps; --fps states another.")
     clip = (clip.cut(*args.frames) if args.frames else clip).resampled(args.out_fps)
+    lowest = skeleton.body_poses(clip.qpos[:: 1 + len(clip.qpos) // 500].numpy())[..., 2].min(1)
+    if (share := (lowest < -_SUNK_M).mean()) > 0.1:
+        _log.warning(
+            f"the robot is under the floor in {share:.0%} of the frames, by up to "
+            f"{-100 * lowest.min():.0f} cm, where no policy can follow it; raise the root's z"
+        )
     with replacing(out) as scratch:
         write_npz(scratch, clip, skeleton)
     print(f"Wrote {out}: {len(clip.qpos)} frames at {clip.fps:g} fps, {clip.duration_s:.2f} s")

@@ -46,6 +46,11 @@ def read_csv(
     stated = stated_joint_order(joints, skeleton) if joints else None
     try:
         table = read_table(path, 7 + count, layout)
+        if table.interval_s and abs(table.interval_s * fps - 1) > 0.02:
+            raise ConfigError(
+                f"its times are {table.interval_s:.4g} s apart, which is not {fps:g} fps; give "
+                f"--fps {1 / table.interval_s:.4g}, or head that column `frame` to pass over it"
+            )
         columns, named = _joint_columns(table.header, skeleton, stated)
         root, named_quat = _root_columns(
             table.header, [c for c in range(7 + count) if c not in columns]

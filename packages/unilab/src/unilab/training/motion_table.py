@@ -1,6 +1,7 @@
 """Reads a table of numbers as programs and spreadsheets save it. Rows count from 1, as lines do."""
 
 import csv
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,19 +18,28 @@ from unilab.training.config.yaml_files import decoded
 MAX_BYTES = 256 * 2**20
 
 _SEPARATORS = ",;\t| "
-_COUNTERS = ("", "index", "frame")
-_MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|None", re.IGNORECASE)
+_COUNTER = re.compile(
+    r"|id|index|unnamed: 0|(frame|step)[ _]?(id|idx|index|no|number)?", re.IGNORECASE
+)
+_TIME = re.compile(r"(t|time|timestamp)([ _]?[(\[]?s(ec(onds)?)?[)\]]?)?", re.IGNORECASE)
+_MISSING = re.compile(r"#N/?[ABDV]|#[A-Z/0]+[!?]|N/?A|NULL|None", re.IGNORECASE)
 _ROWS_SAMPLED = 100
 _MAX_CELL_CHARACTERS = 1000
+
+_log = logging.getLogger("unilab")
 
 
 @dataclass(frozen=True)
 class Table:
-    """`header` is empty if the file has none. `rows` says where each row of `values` stood."""
+    """`header` is empty if the file has none. `rows` says where each row of `values` stood.
+
+    `interval_s` is the time from row to row, if the file has a column of times.
+    """
 
     header: list[str]
     values: NDArray[np.float32]
     rows: list[int]
+    interval_s: float | None
 
 
 def read_table(path: Path, width: int, layout: str) -> Table:
@@ -51,24 +61,48 @@ def read_table(path: Path, width: int, layout: str) -> Table:
 
     header: list[str] = []
     values, rows, skipped = list[NDArray[np.float32]](), list[int](), 0
+    counters: list[float | None] = []
     for row, cells in _rows(lines, separator):
         if not rows and _is_heading(cells):
             if len(cells) >= width and len(set(cells)) > len(set(header)):  # not a row of units
                 header = [cell.lstrip("# ") for cell in cells if cell != "#"]
-                skipped = int(len(header) > width and header[0].lower() in _COUNTERS)
+                counts = _COUNTER.fullmatch(header[0]) or _TIME.fullmatch(header[0])
+                skipped = int(len(header) > width and bool(counts))
         elif not cells[0].startswith("# "):
             if len(cells) != skipped + width:
+                extra = len(cells) == width + 1 and not rows
                 raise ConfigError(
                     f"row {row} has {len(cells)} columns, and needs {skipped + width}: "
                     f"{'a counter, ' * skipped}{layout}"
+                    + "; if the first counts frames, head it `frame` or `time`"
+                    * extra
                 )
+            counters += map(_number, cells[:skipped])
             values.append(_numbers(cells, row, skipped))
             rows.append(row)
     if not rows:
         raise ConfigError(f"it has no rows of numbers; each needs {layout}")
     if header and len(header) != skipped + width:
         raise ConfigError(f"its header has {len(header)} columns, and its rows {skipped + width}")
-    return Table(header[skipped:], np.stack(values), rows)
+    interval = _interval(path, np.array(counters, float), rows)
+    is_timed = skipped and _TIME.fullmatch(header[0])
+    return Table(header[skipped:], np.stack(values), rows, interval if is_timed else None)
+
+
+def _interval(path: Path, counters: NDArray[np.float64], rows: list[int]) -> float | None:
+    """The mean of their usual steps. Warns of the first other step."""
+    steps = np.diff(counters)
+    if not len(steps) or not np.isfinite(steps).all():
+        return None
+    usual = np.quantile(steps, 0.5, method="lower")
+    is_usual = np.abs(steps - usual) < 0.5 * usual
+    for at in np.flatnonzero(~is_usual)[:1]:
+        _log.warning(
+            f"{path}: the first column jumps from {counters[at]:.12g} to {counters[at + 1]:.12g} "
+            f"in row {rows[at + 1]}, and the frames are joined as they stand; fill in or sort "
+            "them, or take one part with --frames"
+        )
+    return float(steps[is_usual].mean()) if is_usual.any() else None
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
