@@ -243,3 +243,40 @@ def test_a_failing_renderer_is_an_error_that_names_the_fix(leg, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "no_such_back_end")
     with pytest.raises(unisim.RenderError, match=r"libosmesa6(.|\n)*no_such_back_end"):
         unisim.Playback(ScenePlan(1, (leg(),)), [0])
+
+
+def edited(entity, old, new):
+    entity.source.write_text(entity.source.read_text().replace(old, new))
+    return entity
+
+
+def test_the_sleep_flag_is_dropped_with_a_note(leg):
+    model, scene = compiled(leg(option='<option><flag sleep="enable" energy="enable"/></option>'))
+    assert model.opt.enableflags == mujoco.mjtEnableBit.mjENBL_ENERGY and "sleep" in scene.notes[0]
+
+
+@pytest.mark.parametrize("plan", [{"kind": "torque"}, {"stiffness": 5}])
+def test_a_motor_that_loses_its_gear_keeps_its_rotor(leg, plan):
+    entity = leg(actuators=(ActuatorPlan(("hip",), **plan),))
+    edited(entity, 'gear="10"', 'gear="10" armature="0.02" damping="0.03"')
+    found = []
+    for model in (compiled(entity)[0], mujoco.MjModel.from_xml_path(str(entity.source))):
+        (data := mujoco.MjData(model)).qvel = 1
+        mujoco.mj_forward(model, data)
+        found.append(data.qacc)
+    np.testing.assert_allclose(*found)
+
+
+def test_a_servo_that_integrates_is_no_position_servo_until_the_task_makes_it_one(leg):
+    change = ("<position", '<intvelocity actrange="-1 1"')
+    assert compiled(edited(leg(), *change))[1].layout.entities["leg"].actuators[0].kind == "other"
+    servo = leg(actuators=(ActuatorPlan(("knee",), stiffness=5),))
+    model, scene = compiled(edited(servo, *change))
+    assert model.na == 0 and scene.layout.entities["leg"].actuators[0].kind == "position"
+
+
+def test_a_fixed_robot_may_have_a_mocap_target_and_keyframes(leg):
+    world = '<body name="target" mocap="true" pos="1 0 0"><geom size="0.1"/></body>'
+    model, scene = compiled(leg(option="<keyframe><key/></keyframe>", world=world, pos=(5, 0, 0)))
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    assert data.body("leg/target").xpos.tolist() == [6, 0, 0] and not scene.notes

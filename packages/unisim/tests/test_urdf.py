@@ -269,7 +269,7 @@ def test_a_mimic_joint_follows_its_leader(urdf):
 def test_impossible_inertias_and_moving_links_without_mass_are_mended_aloud(urdf):
     links = link("trunk", inertia=(1, 1, 4)) + link("gimbal", 0, None) + link("leg", 0)
     model, notes = build(urdf(links + joint("a", "trunk", "gimbal") + joint("b", "gimbal", "leg")))
-    assert model.body("robot/trunk").inertia == pytest.approx([2, 2, 2])
+    assert model.body("robot/trunk").inertia == pytest.approx([10 / 3, 5 / 3, 5 / 3], abs=1e-3)
     assert model.body_mass[2:] == pytest.approx([0.001, 1000 * 4 / 3 * np.pi * 0.05**3])
     assert "inertia of trunk" in notes[0] and "no mass for gimbal, leg" in notes[1]
 
@@ -377,3 +377,78 @@ def test_the_g1s_urdf_is_the_robot_of_its_mjcf(robots: Path):
         dofs = [*range(6), *(model.joint(name).dofadr[0] for name in names)]
         inertias.append(matrix[np.ix_(dofs, dofs)])
     assert inertias[0] == pytest.approx(inertias[1], abs=1e-3)
+
+
+def place_of(model, body):
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    return data.body(f"robot/{body}")
+
+
+@pytest.mark.parametrize("quat", [(0.5, 0.5, 0.5, -0.5), (1, 0, 1, 0), (0.9, -0.1, 0.3, 0.2)])
+def test_an_origin_may_turn_by_a_quaternion(urdf, quat):
+    turned = 'quat_xyzw="{1} {2} {3} {0}" xyz'.format(*quat)
+    found = place_of(build(urdf(LEG.replace("origin xyz", f"origin {turned}")))[0], "leg")
+    assert abs(found.xquat @ quat) == pytest.approx(np.linalg.norm(quat), abs=1e-12)
+    with pytest.raises(SourceError, match="in one way"):
+        build(urdf(LEG.replace("origin xyz", f'origin rpy="1 0 0" {turned}')))
+
+
+@pytest.mark.parametrize(
+    ("kind", "toe"),
+    [
+        ("revolute", (-0.2 * np.sin(0.3), 0, -0.2 - 0.2 * np.cos(0.3))),
+        ("prismatic", (0, 0.3, -0.4)),
+    ],
+)
+def test_equal_limits_lock_a_joint_there(urdf, kind, toe):
+    leg = LEG.replace('lower="-1" upper="2"', 'lower="0.3" upper="0.3"').replace("revolute", kind)
+    model, _ = build(urdf(leg + link("toe") + joint("t", "leg", "toe", "fixed", "")), base="fixed")
+    np.testing.assert_allclose(place_of(model, "toe").xpos, toe, atol=1e-9)
+    (data := mujoco.MjData(model)).qfrc_applied = 1
+    mujoco.mj_step(model, data, 500)
+    assert data.qpos[0] == pytest.approx(0.3, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('lower="-1" upper="2"', 'lower="-90" upper="90"', "hip: the limits look like degrees"),
+        ('lower="-1" upper="2"', 'lower="0" upper="0"', "hip: limits from 0 to 0"),
+        ("revolute", "planar", "hip: a planar joint's limits are not used"),
+        ("</joint>", "</joint><mujoco><actuator/><option/></mujoco>", "<actuator> in the <mujoco>"),
+    ],
+)
+def test_what_is_not_taken_at_its_word_gets_a_note(urdf, old, new, said):
+    (note,) = build(urdf(LEG.replace(old, new)))[1]
+    assert said in note
+
+
+def test_a_robot_may_float_below_several_empty_links(urdf):
+    turned = joint("m", "map", "odom", "fixed", "").replace("0 0 -0.2", '1 0 0" rpy="0 1.5707963 0')
+    frames = link("map", 0, None) + link("odom", 0, None) + turned
+    model, _ = build(urdf(frames + LEG + joint("base", "odom", "trunk", "floating", "")))
+    np.testing.assert_allclose(model.qpos0[:7], [0.8, 0, 0, 0.5**0.5, 0, 0.5**0.5, 0], atol=1e-6)
+
+
+def test_a_rounded_plate_or_rod_keeps_its_inertia(urdf):
+    for moments in ((1e-4, 1e-2, 1.02e-2), (0, 1e-2, 1e-2)):
+        model, (note,) = build(urdf(link("trunk", inertia=moments)))
+        np.testing.assert_allclose(np.sort(model.body_inertia[1]), moments, atol=4e-5)
+        assert "no real body" in note
+
+
+def test_a_mimic_joint_bears_a_load(urdf):
+    fingers = link("palm") + link("a", 0.05, None) + link("b", 0.05, None)
+    fingers += joint("a", "palm", "a", "prismatic")
+    fingers += joint("b", "palm", "b", "prismatic", LIMIT + '<mimic joint="a"/>')
+    data = mujoco.MjData(model := build(urdf(fingers), base="fixed")[0])
+    data.qfrc_applied = 12, -12
+    mujoco.mj_step(model, data, 300)
+    assert 0 < data.qpos[0] - data.qpos[1] < 1e-3
+
+
+def test_a_mesh_that_is_taken_from_another_package_gets_a_note(urdf, put):
+    put("ws/bot/meshes/a.obj", WEDGE.format(0.1))
+    links = [link(name, collision=f"package://{name}/meshes/a.obj") for name in ("bot", "hand")]
+    (note,) = build(urdf("".join(links) + joint("wrist", "bot", "hand")))[1]
+    assert "hand was not found" in note

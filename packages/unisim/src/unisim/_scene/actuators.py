@@ -12,13 +12,21 @@ from unisim.layout import match_names
 from unisim.plan import ActuatorPlan, EntityPlan
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+_FOLLOWING = [  # The dynamics whose activation settles at the control.
+    int(kind)
+    for kind in (
+        mujoco.mjtDyn.mjDYN_NONE,
+        mujoco.mjtDyn.mjDYN_FILTER,
+        mujoco.mjtDyn.mjDYN_FILTEREXACT,
+    )
+]
 
 
 def actuator_kind(
-    gaintype: int, biastype: int, gain: float, bias: NDArray[np.float64], gear: float
+    dyntype: int, gaintype: int, biastype: int, gain: float, bias: NDArray[np.float64], gear: float
 ) -> Literal["position", "velocity", "torque", "other"]:
     """What the control of an actuator on a joint stands for."""
-    if gaintype != mujoco.mjtGain.mjGAIN_FIXED:
+    if int(dyntype) not in _FOLLOWING or gaintype != mujoco.mjtGain.mjGAIN_FIXED:
         return "other"
     if biastype == mujoco.mjtBias.mjBIAS_NONE:
         return "torque" if gain == 1 else "other"
@@ -62,7 +70,12 @@ def _add_motor(spec: mujoco.MjSpec, joint: str) -> mujoco.MjsActuator:
 def _convert(actuator: mujoco.MjsActuator, plan: ActuatorPlan, where: str) -> None:
     gear = actuator.gear[0]
     was = actuator_kind(
-        actuator.gaintype, actuator.biastype, actuator.gainprm[0], actuator.biasprm, gear
+        actuator.dyntype,
+        actuator.gaintype,
+        actuator.biastype,
+        actuator.gainprm[0],
+        actuator.biasprm,
+        gear,
     )
     effort = _effort_range(actuator, is_motor=was == "torque")
     if plan.effort_limit is not None:
@@ -71,6 +84,9 @@ def _convert(actuator: mujoco.MjsActuator, plan: ActuatorPlan, where: str) -> No
     if was != plan.kind or was == "torque":
         actuator.set_to_motor()
         actuator.gear[0] = 1
+        actuator.armature *= gear**2  # as the joint feels them
+        actuator.damping[0] *= gear**2
+        actuator.actrange[:], actuator.actlimited = 0, mujoco.mjtLimited.mjLIMITED_FALSE
         actuator.biasprm[:] = actuator.ctrlrange[:] = actuator.inheritrange = 0
         actuator.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
         if plan.kind == "position":

@@ -8,6 +8,7 @@ import mujoco
 
 from unisim._scene.diagnostics import diagnosing
 from unisim._scene.entities import prepare_entity, root_body
+from unisim._scene.floors import FloorContacts, hand_on
 from unisim._scene.ground import add_ground
 from unisim._scene.options import set_options, settle_options, stated_options
 from unisim._scene.sensors import add_sensor
@@ -27,6 +28,7 @@ class SceneBuilder:
         self._notes: list[str] = []
         self._variants_by_note: dict[str, list[str]] = defaultdict(list)
         self._fixed: dict[str, mujoco.MjSpec] = {}
+        self._floors = {entity.name: FloorContacts() for entity in plan.entities}
         stated = {}
         for entity in plan.entities:
             if plan.is_varied(entity.name):
@@ -65,8 +67,7 @@ class SceneBuilder:
     def build(self, variant: mujoco.MjSpec | None = None) -> mujoco.MjSpec:
         plan, scene = self._plan, mujoco.MjSpec()
         set_options(scene, self._options)
-        if plan.ground is not None:
-            add_ground(scene, plan.ground)
+        ground = add_ground(scene, plan.ground) if plan.ground else []
         roots = {}
         for entity in plan.entities:
             spec = variant if plan.is_varied(entity.name) else self._fixed[entity.name].copy()
@@ -76,14 +77,23 @@ class SceneBuilder:
             spec.memory = scene.memory
             roots[entity.name] = f"{entity.name}/{root_body(spec).name}"
             scene.attach(spec, prefix=f"{entity.name}/", frame=scene.worldbody.add_frame())
+        hand_on(scene, ground, self._floors)
         for sensor in plan.sensors:
             add_sensor(scene, sensor, roots, bool(plan.ground and plan.ground.terrain))
         return scene
 
     def _read_fixed(self, entity: EntityPlan, source: Path) -> mujoco.MjSpec:
         with diagnosing(f"cannot use {source}", []):
-            spec = prepare_entity(self._plan, entity, source, self._visuals, self._notes)
+            floor = self._floors[entity.name]
+            spec = prepare_entity(self._plan, entity, source, self._visuals, self._notes, floor)
             spec.copy().compile()  # alone, so that an error is laid at this file's door
+        floats = any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in spec.joints)
+        is_solid = floor.pairs or any(geom.contype or geom.conaffinity for geom in spec.geoms)
+        if self._plan.ground and floats and not is_solid:
+            self._notes.append(
+                f"no geom of {source.name} collides, so it falls through the ground; give some a "
+                "contype, or name the file that pairs them with a floor"
+            )
         return spec
 
     def _read_variant(self, index: int, notes: list[str]) -> mujoco.MjSpec:

@@ -40,7 +40,7 @@ def bundle(sources: Sequence[Path], folder: Path) -> list[Path]:
 
 def _collect_urdf(path: Path, files: dict[Path, str | None]) -> None:
     """The copy names each mesh by its path from the URDF, which is where it is sought first."""
-    text, finder = read_text(path), MeshFinder(path, parse_urdf(path))
+    text, finder = read_text(path), MeshFinder(path, parse_urdf(path, []))
     for tag, attribute, value, (start, stop) in reversed(list(_references(text))):
         found = finder.find(value) if (tag, attribute) == ("mesh", "filename") else None
         if found is not None:

@@ -13,6 +13,7 @@ from unisim._objects.bare_mesh import MAX_SIZE_M, is_concave, mesh_spec
 from unisim._objects.sites import add_object_sites
 from unisim._scene.actuators import apply_actuators
 from unisim._scene.fitting import fit_primitives
+from unisim._scene.floors import FloorContacts, drop_floors, find_floors
 from unisim._scene.mesh_assets import check_mesh_assets
 from unisim._scene.mjcf import read_mjcf
 from unisim._scene.mounting import exclude_neighbours_of, exclude_self_collision, set_base
@@ -23,8 +24,14 @@ from unisim.plan import EntityPlan, MeshOptions, ScenePlan
 
 
 def prepare_entity(
-    plan: ScenePlan, entity: EntityPlan, source: Path, visuals: bool, notes: list[str]
+    plan: ScenePlan,
+    entity: EntityPlan,
+    source: Path,
+    visuals: bool,
+    notes: list[str],
+    floor: FloorContacts | None = None,
 ) -> mujoco.MjSpec:
+    """`floor` takes in what the file's floor touched, if the plan's ground replaces it."""
     require_file(source)
     if is_mesh(source):
         varied = plan.variants if plan.is_varied(entity.name) else None
@@ -49,14 +56,21 @@ def prepare_entity(
         spec = read_mjcf(source)
 
     world = spec.worldbody
-    floors = [geom for geom in world.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
-    if plan.ground is not None and floors:
-        notes.append(f"the floor in {source.name} is replaced by the task's ground")
-        _drop_floors(spec, floors)
+    has_floor = bool(find_floors(spec))
     for element in (*spec.keys, *world.lights):
         spec.delete(element)
+    spec.nkey = 0
     if not visuals:
-        spec.discard_visual()
+        spec.discard_visual()  # while the floor's pairs still mark their geoms as needed
+    if plan.ground is not None and has_floor:
+        floor = floor or FloorContacts()
+        more = drop_floors(spec, floor)
+        notes.append(f"the floor in {source.name} is replaced by the task's ground{more}")
+        if floor.pairs and (plan.ground.terrain or plan.is_varied(entity.name)):
+            raise SourceError(
+                f"{source} pairs geoms with its own floor, which neither a terrain nor a catalog "
+                "can take over; let them collide by contype and conaffinity instead of <pair>"
+            )
     check_mesh_assets(spec, source, notes)
     if not world.bodies and not world.geoms:
         raise SourceError(f"{source} has no bodies; name a file with the robot or object in it")
@@ -97,17 +111,6 @@ def _floating_body(spec: mujoco.MjSpec) -> mujoco.MjsBody | None:
     return next((joint.parent for joint in free), None)
 
 
-def _drop_floors(spec: mujoco.MjSpec, floors: list[mujoco.MjsGeom]) -> None:
-    names = {floor.name for floor in floors}
-    if any({pair.geomname1, pair.geomname2} & names for pair in spec.pairs):
-        raise SourceError(
-            "the file pairs geoms with its own floor, which the task's ground would replace; "
-            "name the robot's file without the floor, or set the task's ground to null"
-        )
-    for floor in floors:
-        spec.delete(floor)
-
-
 def _name_the_nameless(spec: mujoco.MjSpec, kind: str, elements: Iterable[Any]) -> None:
     elements = list(elements)
     taken = {element.name for element in elements}
@@ -121,6 +124,8 @@ def _name_the_nameless(spec: mujoco.MjSpec, kind: str, elements: Iterable[Any]) 
 
 def _under_one_body(spec: mujoco.MjSpec) -> mujoco.MjSpec:
     """Gather a fixed scene's loose parts under one root, so that they can be placed together."""
+    for body in spec.bodies:
+        body.mocap = False  # only the world may hold one, and no task moves it
     holder = mujoco.MjSpec()
     holder.option, holder.memory = spec.option, spec.memory
     root = holder.worldbody.add_body(name="root" if spec.body("root") is None else "root_")

@@ -13,7 +13,7 @@ from unisim.terrain import Tile
 _DEPTH_M = 0.5  # Of solid below every surface, so that nothing is pushed out underneath.
 
 
-def add_ground(scene: mujoco.MjSpec, ground: GroundPlan) -> None:
+def add_ground(scene: mujoco.MjSpec, ground: GroundPlan) -> list[mujoco.MjsGeom]:
     """The plane is called "ground", and a terrain's geoms "ground/<kind>/<number>"."""
     world = scene.worldbody
     geoms = [world.add_geom(name=GROUND, type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))]
@@ -30,6 +30,7 @@ def add_ground(scene: mujoco.MjSpec, ground: GroundPlan) -> None:
             geoms.append(geom)
     for geom in geoms:
         geom.friction[0] = ground.friction
+    return geoms
 
 
 def _steps(tile: Tile) -> Iterator[dict[str, Any]]:

@@ -78,6 +78,7 @@ def describe_actuator(prefix: str, model: mujoco.MjModel, index: int) -> Actuato
     if actuator.trntype != mujoco.mjtTrn.mjTRN_JOINT:
         return Actuator(name, "other", index, None)
     kind = actuator_kind(
+        actuator.dyntype[0],
         actuator.gaintype[0],
         actuator.biastype[0],
         actuator.gainprm[0],

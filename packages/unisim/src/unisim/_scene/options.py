@@ -57,6 +57,9 @@ def settle_options(
         ]
         if lost:
             notes.append(f"physics options of {owner} that are not used: {', '.join(lost)}")
+    if chosen.get("enableflags", 0) & (sleep := int(mujoco.mjtEnableBit.mjENBL_SLEEP)):
+        chosen["enableflags"] &= ~sleep
+        notes.append("the flag sleep is not used, since a batch cannot hold it; bodies stay awake")
     return _DEFAULTS | chosen
 
 

@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from unisim._objects.mesh_files import read_bytes, read_mesh
 from unisim._objects.repair import weld
@@ -21,11 +22,13 @@ from unisim._scene.diagnostics import some
 from unisim._scene.mesh_assets import check_mesh_assets, has_several_objects, set_triangles
 from unisim._scene.sources import is_mesh
 from unisim._scene.urdf_meshes import MeshFinder
-from unisim._scene.urdf_tree import parse_urdf
+from unisim._scene.urdf_tree import LOCKED_PLAY, parse_urdf
 from unisim.errors import SourceError, closest
 
 _LEAST_MASS, _LEAST_INERTIA = 1e-3, 1e-9
 _HIDDEN_GROUP = 3
+_MUJOCO_READS = {"<compiler>", "<option>", "<size>"}
+_GEARED_IMPEDANCE = 0.999  # With MuJoCo's default, a light finger gives way by centimetres.
 _CONVERT = (
     "put an OBJ or STL file of the same name beside each, or for COLLADA "
     'run `pip install ".[collada]"` in the checkout'
@@ -33,11 +36,16 @@ _CONVERT = (
 
 
 def read_urdf(path: Path, visuals: bool, notes: list[str]) -> mujoco.MjSpec:
-    robot = parse_urdf(path)
+    robot = parse_urdf(path, notes)
     aliases, undrawn = _resolve_meshes(robot, path, visuals, notes)
     _mend_inertias(robot, notes)
     mimics = _take_mimics(robot, path)
     _set_compiler(robot)
+    if unread := sorted({f"<{tag.tag}>" for tag in robot.findall("mujoco/*")} - _MUJOCO_READS):
+        notes.append(
+            f"{some(unread)} in the <mujoco> tag of {path.name} is not read; state actuators and "
+            "armature in the task, or use an MJCF file"
+        )
     try:
         spec = mujoco.MjSpec.from_string(tostring(robot, "unicode"))
     except ValueError as error:  # whose line is not the file's
@@ -54,9 +62,24 @@ def read_urdf(path: Path, visuals: bool, notes: list[str]) -> mujoco.MjSpec:
         equality = spec.add_equality(name=joint, name1=joint, name2=leader)
         equality.type, equality.objtype = mujoco.mjtEq.mjEQ_JOINT, mujoco.mjtObj.mjOBJ_JOINT
         equality.data[:5] = offset, multiplier, 0, 0, 0
+        equality.solimp[:2] = _GEARED_IMPEDANCE
+    for each in spec.joints:
+        if 0 < np.ptp(each.range) < 3 * LOCKED_PLAY:
+            _start_at(each, float(each.range.mean()))
     if robot.find("link[@name='world']") is None:
         spec.worldbody.bodies[0].add_freejoint()
     return spec
+
+
+def _start_at(joint: mujoco.MjsJoint, value: float) -> None:
+    """Make `value` the joint's default, with every value meaning the pose that it did."""
+    body, axis = joint.parent, joint.axis / np.linalg.norm(joint.axis)
+    if joint.type == mujoco.mjtJoint.mjJNT_SLIDE:
+        mujoco.mju_rotVecQuat(axis, axis.copy(), body.quat)
+        body.pos += value * axis
+    else:
+        mujoco.mju_quatIntegrate(body.quat, axis, value)
+    joint.ref = value
 
 
 def _resolve_meshes(
@@ -88,6 +111,12 @@ def _resolve_meshes(
                     mesh.set("filename", aliases.setdefault(found, alias))
             if not usable:
                 link.remove(shape)
+    if finder.borrowed:
+        notes.append(
+            f"{path.name} names several packages, and {some(list(finder.borrowed))} was not "
+            "found, so meshes of the same names near the file are used; add its parent to "
+            "ROS_PACKAGE_PATH"
+        )
     _report(path, finder, {fault: list(names) for fault, names in faults.items()}, notes)
     return {alias: file for file, alias in aliases.items()}, undrawn
 
@@ -159,16 +188,23 @@ def _mend_inertias(robot: Element, notes: list[str]) -> None:
             tag = SubElement(inertial, "inertia")
         keys = [f"i{min(row, column)}{max(row, column)}" for row in "xyz" for column in "xyz"]
         matrix = np.reshape([float(tag.get(key, 0)) for key in keys], (3, 3))
-        low, middle, high = moments = np.linalg.eigvalsh(matrix)
-        if low < 1e-13 or low + middle < high:
+        moments, axes = np.linalg.eigh(matrix)
+        if moments[0] < 1e-13 or moments[0] + moments[1] < moments[2]:
             mended.append(link.attrib["name"])
-            matrix = np.eye(3) * max(np.abs(moments).mean(), _LEAST_INERTIA)
+            matrix = axes * _nearest_moments(moments) @ axes.T
         tag.attrib = dict(zip(keys, map(repr, matrix.ravel().tolist()), strict=True))
     if mended:
         notes.append(
-            f"no real body has the inertia of {some(mended)}, so the mean of its moments is used "
-            "about every axis; correct <inertia> in the file"
+            f"no real body has the inertia of {some(mended)}, so the nearest that one can have is "
+            "used; correct <inertia> in the file"
         )
+
+
+def _nearest_moments(moments: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of rising moments. They keep a little way inside the bounds, for MuJoCo's rounding."""
+    moments = moments.clip(min=max(1e-4 * moments[2], _LEAST_INERTIA))
+    excess = max(0.0, 1.0001 * moments[2] - moments[0] - moments[1])
+    return np.asarray(moments + np.array([1, 1, -1]) * excess / 3)
 
 
 def _take_mimics(robot: Element, path: Path) -> dict[str, tuple[str, float, float]]:

@@ -12,13 +12,26 @@ _IN_PACKAGE = re.compile(r"(?:(?:package|model)://([^/]+)|(?:file://)?\$\(find (
 _LEVELS_UP = 3
 
 
+def _package_of(filename: str) -> str:
+    found = _IN_PACKAGE.fullmatch(filename.strip().replace("\\", "/"))
+    return found[1] or found[2] if found else ""
+
+
 class MeshFinder:
+    """Attributes:
+    borrowed: of several packages, those whose meshes were found in no folder of their name.
+    """
+
     def __init__(self, urdf: Path, robot: Element) -> None:
         self._home = Path(os.path.normpath(urdf.absolute().parent))
         self._near = [self._home, *self._home.parents[:_LEVELS_UP]]
         self._meshdirs = [
             self._home / tag.attrib["meshdir"] for tag in robot.findall("mujoco/compiler[@meshdir]")
         ]
+        self._packages = {_package_of(mesh.get("filename", "")) for mesh in robot.iter("mesh")} - {
+            ""
+        }
+        self.borrowed: dict[str, None] = {}
 
     def places(self, filename: str) -> list[Path]:
         """Where the file may be, the likeliest place first."""
@@ -38,6 +51,9 @@ class MeshFinder:
             stand_ins = () if is_mesh(place) else MESH_SUFFIXES
             for name in (*(place.stem + suffix for suffix in stand_ins), place.name):
                 if (found := in_any_case(place.parent / name)) and found.is_file():
+                    package = _package_of(filename)
+                    if package and len(self._packages) > 1 and package not in place.parts:
+                        self.borrowed[package] = None
                     return found
         return None
 

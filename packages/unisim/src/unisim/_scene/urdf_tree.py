@@ -2,20 +2,28 @@
 
 import math
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import reduce
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
+from unisim._scene.diagnostics import some
 from unisim._scene.sources import parse_xml, read_text
+from unisim._scene.urdf_origins import numbers_in, read_origin, write_origin
 from unisim.errors import SourceError, closest
 
 MAX_LINKS = 1000
 MAX_DEPTH = 100
 
+LOCKED_PLAY = 1e-6
+"""How far to each side a joint may go whose limits are equal."""
+
 _UNLIMITED = 1e9
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "spherical")
 _NUMBERS = {  # For each element, its numeric attributes and how many numbers each holds.
-    "origin": {"xyz": 3, "rpy": 3},
+    "origin": {"xyz": 3, "rpy": 3, "quat_xyzw": 4},
     "axis": {"xyz": 3},
     "mass": {"value": 1},
     "inertia": dict.fromkeys(("ixx", "ixy", "ixz", "iyy", "iyz", "izz"), 1),
@@ -30,7 +38,7 @@ _NUMBERS = {  # For each element, its numeric attributes and how many numbers ea
 }
 
 
-def parse_urdf(path: Path) -> Element:
+def parse_urdf(path: Path, notes: list[str]) -> Element:
     """The <robot> element, whose links form one tree and whose numbers are all finite."""
     robot = parse_xml(path, read_text(path))
     is_template = any(element.tag.startswith("xacro:") for element in robot.iter())
@@ -48,6 +56,8 @@ def parse_urdf(path: Path) -> Element:
         _check_tree(robot)
         for part in (*robot.findall("link"), *robot.findall("joint")):
             _check_numbers(part)
+            _settle_quaternions(part)
+        _note_odd_limits(robot, notes)
         for joint in robot.findall("joint"):
             _settle_limit(joint)
         _settle_floating_root(robot)
@@ -122,12 +132,42 @@ def _check_numbers(part: Element) -> None:
             if element.tag == "limit":  # where "inf" is how some files say that there is none
                 numbers = [min(max(number, -_UNLIMITED), _UNLIMITED) for number in numbers]
             if len(numbers) != count or not all(map(math.isfinite, numbers)):
-                wanted = "a number" if count == 1 else "three numbers, with spaces between them,"
+                many = f"{'three' if count == 3 else 'four'} numbers, with spaces between them,"
+                wanted = "a number" if count == 1 else many
                 raise SourceError(
                     f'{part.tag} {part.get("name")!r} has <{element.tag} {attribute}="{text}">; '
                     f"write {wanted} like -0.5"
                 )
             element.set(attribute, " ".join(map(repr, numbers)))
+
+
+def _settle_quaternions(part: Element) -> None:
+    """MuJoCo reads only rpy."""
+    for owner in part.findall(".//origin[@quat_xyzw]/.."):
+        origin = owner.findall("origin[@quat_xyzw]")[0].attrib
+        if numbers_in(origin.get("rpy", "0")).any() or not numbers_in(origin["quat_xyzw"]).any():
+            raise SourceError(
+                f"{part.tag} {part.get('name')!r} has an <origin> whose quat_xyzw is zero, or "
+                "stands beside an rpy; state its turn in one way"
+            )
+        write_origin(owner, read_origin(owner))
+
+
+def _note_odd_limits(robot: Element, notes: list[str]) -> None:
+    odd: dict[str, list[str]] = defaultdict(list)
+    for joint in robot.findall("joint[limit]"):
+        kind, limit = joint.get("type"), joint.findall("limit")[0]
+        lower, upper = (float(limit.get(key, 0)) for key in ("lower", "upper"))
+        if kind == "planar" and lower < upper:
+            remark = "a planar joint's limits are not used; write it as prismatic joints"
+        elif kind in ("revolute", "prismatic") and lower == upper == 0:
+            remark = 'limits from 0 to 0 are taken as none; give a range, or use type="fixed"'
+        elif kind == "revolute" and 20 <= max(abs(lower), abs(upper)) <= 360:
+            remark = "the limits look like degrees, and are read as radians; convert them"
+        else:
+            continue
+        odd[remark].append(joint.attrib["name"])
+    notes += [f"joint {some(names)}: {remark}" for remark, names in odd.items()]
 
 
 def _settle_limit(joint: Element) -> None:
@@ -141,16 +181,31 @@ def _settle_limit(joint: Element) -> None:
             )
         # CAD exporters write 0 for "not filled in".
         limit.attrib = {"effort": repr(effort)} if 0 < effort < _UNLIMITED else {}
+        if 0 < abs(lower) < _UNLIMITED and lower == upper and joint.get("type") != "continuous":
+            lower, upper = lower - LOCKED_PLAY, upper + LOCKED_PLAY
         if 0 < upper - lower < 2 * _UNLIMITED:
             limit.attrib |= {"lower": repr(lower), "upper": repr(upper)}
 
 
 def _settle_floating_root(robot: Element) -> None:
-    """An empty root such as `odom`, from which the whole robot floats, stands for the world."""
-    joints = robot.findall("joint")
-    children = {_link_of(joint, "child") for joint in joints}
-    (root,) = (link for link in robot.findall("link") if link.get("name") not in children)
-    held = [joint for joint in joints if _link_of(joint, "parent") == root.get("name")]
-    if not len(root) and [joint.get("type") for joint in held] == ["floating"]:
-        root.set("name", "world")
-        held[0].findall("parent")[0].set("link", "world")
+    """Empty links such as `map` and `odom`, from which the whole robot floats, are the world."""
+    joints, links = (
+        robot.findall("joint"),
+        {link.get("name"): link for link in robot.findall("link")},
+    )
+    (name,) = links.keys() - {_link_of(joint, "child") for joint in joints}
+    chain: list[Element] = []
+    while not chain or chain[-1].get("type") == "fixed":
+        held = [joint for joint in joints if _link_of(joint, "parent") == name]
+        if len(links[name]) or len(held) != 1:
+            return
+        chain, name = chain + held, _link_of(held[0], "child")
+    if chain[-1].get("type") != "floating":
+        return
+    if chain[1:]:
+        write_origin(chain[-1], reduce(np.matmul, map(read_origin, chain)))
+    for fixed in chain[:-1]:
+        robot.remove(fixed)
+        robot.remove(links[_link_of(fixed, "parent")])
+    links[_link_of(chain[-1], "parent")].set("name", "world")
+    chain[-1].findall("parent")[0].set("link", "world")
