@@ -33,7 +33,11 @@ constexpr int kLanes = 4;
 #endif
 
 // For the small operations, which must dissolve into their callers to stay in registers.
+#ifdef __SANITIZE_ADDRESS__  // Then that would take minutes to compile.
+#define INLINE inline
+#else
 #define INLINE inline __attribute__((always_inline))
+#endif
 // For the branches of a sweep that few links take. The compiler then spills registers there alone.
 #define SELDOM(condition) __builtin_expect(!!(condition), 0)
 

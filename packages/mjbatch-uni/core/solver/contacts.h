@@ -83,13 +83,17 @@ struct Encounter {
   int bucket;
 };
 
-// Roughly how readily a body yields at `point` by turning. MuJoCo weighs a contact at the centre of
-// mass, which in a wheel on a fixed axle does not yield at all.
-INLINE Lane yield_by_turning(const Block& b, const ShapeSpec& shape, const Vec3& point) {
+// Roughly how readily a body yields at `point` by turning, if that can be over `least`. MuJoCo
+// weighs a contact at the centre of mass, which in a wheel on a fixed axle does not yield at all.
+INLINE Lane yield_by_turning(const Block& b, const ShapeSpec& shape, const Vec3& point,
+                             Lane least) {
   if (shape.link == b.nv) return Lane{};
+  const Lane mass = b.body_mass[shape.body];
+  const Mask matters = mass * least < 1;
+  if (!any(matters)) return Lane{};
   const Vec3 arm = point - origin_of(b, shape.link) - centre_of_mass(b, shape.body);
-  return min(b.body_invweight0[shape.body].angular * dot(arm, arm),
-             1 / at_least(b.body_mass[shape.body], kTiny));
+  const Lane turning = b.body_invweight0[shape.body].angular * dot(arm, arm);
+  return only(matters, min(turning, 1 / at_least(mass, kTiny)));
 }
 
 // The touch has its normal as MuJoCo has.
@@ -107,9 +111,11 @@ inline void add_contact(Block& b, const Encounter& e, const Surface& surface, Ma
   const Lane spread =
       b.options.is_elliptic ? splat(1) : select(mu > 0, 2 * slope * (1 + mu * mu), splat(4));
 
-  const Lane turning =
-      yield_by_turning(b, e.one, touch.point) + yield_by_turning(b, e.two, touch.point);
-  const Lane give = max(soft.give * spread * weight, kLeastGive * max(weight, turning));
+  Lane give = at_least(soft.give * spread, kLeastGive) * weight;
+  for (const ShapeSpec* shape : {&e.one, &e.two}) {
+    give =
+        max(give, kLeastGive * yield_by_turning(b, *shape, touch.point, give * (1 / kLeastGive)));
+  }
 
   Contact contact;
   contact.stiffness = only(bears, 1 / at_least(give, kTiny));
