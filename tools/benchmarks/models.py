@@ -74,7 +74,7 @@ def hand() -> mujoco.MjModel:
     robot.body("palm").quat = [1, 0, 0, 0]
     for actuator in robot.actuators:
         actuator.set_to_position(kp=3, kv=0.1)
-    spec.attach(robot, prefix="", frame=wrist)
+    spec.attach(robot, prefix="hand/", frame=wrist)
     angles = np.arange(6) * np.pi / 3
     corners = [(0.045 * np.cos(a), 0.04 * np.sin(a), z) for a in angles for z in (-0.028, 0.028)]
     spec.add_mesh(name="prism", uservert=np.ravel(corners))

@@ -35,6 +35,7 @@ struct Engine {
   std::vector<std::unique_ptr<Block>> blocks;  // One for each thread.
   std::unique_ptr<Pool> pool;
   uint8_t* faults;
+  double* times;
   std::vector<uint8_t> burdens;  // By world: see `burden_of`.
   std::vector<int64_t> order;
 
@@ -115,12 +116,12 @@ EXPORT void mjv_set_hulls(Engine* engine, const Meshes* meshes, const int* ids, 
   for (int i = 0; i < number; ++i) engine->hulls.of_meshes[ids[i]] = hull_of_mesh(*meshes, ids[i]);
 }
 
-EXPORT void mjv_start(Engine* engine, int threads, uint8_t* faults, int64_t worlds) {
+EXPORT void mjv_start(Engine* engine, int threads, uint8_t* faults, double* times, int64_t worlds) {
   for (int thread = 0; thread < threads; ++thread) {
     engine->blocks.push_back(std::make_unique<Block>(engine->topology, engine->hulls));
   }
   engine->pool = std::make_unique<Pool>(threads);
-  engine->faults = faults;
+  engine->faults = faults, engine->times = times;
   if (!engine->topology.joins.empty()) engine->burdens.resize(worlds);
 }
 
@@ -136,7 +137,8 @@ EXPORT void mjv_bind(Engine* engine, int field, void* data, Scalar scalar, int i
   }
 }
 
-EXPORT void mjv_step(Engine* engine, const int64_t* ids, int64_t number, int steps, Stage stage) {
+EXPORT void mjv_step(Engine* engine, const int64_t* ids, int64_t number, int steps, Stage stage,
+                     double elapsed) {
   const bool is_sorted = steps && !ids && !engine->burdens.empty();
   engine->run(is_sorted ? engine->busiest_first(number) : ids, number, [&](Block& b) {
     step(b, steps, stage);
@@ -144,7 +146,10 @@ EXPORT void mjv_step(Engine* engine, const int64_t* ids, int64_t number, int ste
     for (int lane = 0; lane < b.used && is_sorted; ++lane) {
       engine->burdens[b.worlds[lane]] = static_cast<uint8_t>(burden[lane]);
     }
-    for (int lane = 0; lane < b.used; ++lane) engine->faults[b.worlds[lane]] = b.diverged[lane] & 1;
+    for (int lane = 0; lane < b.used; ++lane) {
+      engine->faults[b.worlds[lane]] = b.diverged[lane] & 1;
+      engine->times[b.worlds[lane]] += elapsed;
+    }
   });
 }
 

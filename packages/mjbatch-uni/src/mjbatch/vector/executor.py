@@ -51,6 +51,7 @@ class VectorExecutor:
         packed = pack(models, self._core.fields)
         self._fixed, self._muted = packed.fixed_fields, muted_fields(models)
         self._obstacles = packed.tables.get("obstacles", np.zeros((0, 1), int))[:, 0]
+        self._state: dict[str, Array] = {"time": np.zeros(num_sims)}
         self._start(packed, num_threads)
 
         self._blank = mujoco.MjData(model)  # For the shapes of the data fields.
@@ -58,7 +59,6 @@ class VectorExecutor:
         self._timestep: float = model.opt.timestep
         self._shared: dict[str, Array] = {}
         self.expanded: dict[str, Array] = {}
-        self._state: dict[str, Array] = {"time": np.zeros(num_sims)}
         self._outputs: dict[str, Array] = {}
         for name in self._core.fields:
             if name in mujoco.batch.MODEL_FIELDS:
@@ -88,7 +88,8 @@ class VectorExecutor:
                 raise RuntimeError("the vector core is of another version; reinstall mjbatch-uni")
         meshes = mesh_addresses(self._model)
         functions.mjv_set_hulls(engine, meshes.ctypes, packed.meshes.ctypes, len(packed.meshes))
-        functions.mjv_start(engine, num_threads, self.faults.ctypes, self._num_sims)
+        times = self._state["time"]
+        functions.mjv_start(engine, num_threads, self.faults.ctypes, times.ctypes, self._num_sims)
         poses = obstacle_poses(self._model, self._obstacles)
         self._lent = [Narrowphase(self._model, poses) for _ in range(num_threads)]
         for thread, narrowphase in enumerate(self._lent):
@@ -136,12 +137,11 @@ class VectorExecutor:
         if not 1 <= nstep <= _MOST_STEPS:
             raise ValueError(f"nstep must be from 1 to {_MOST_STEPS}, got {nstep}")
         sims = self._checked(ids)
-        self._run(sims, nstep, stage)
-        where = slice(None) if sims is None else sims
         timesteps = self.expanded.get("opt.timestep")
-        self._state["time"][where] += nstep * (
-            self._timestep if timesteps is None else timesteps[where]
-        )
+        self._run(sims, nstep, stage, nstep * self._timestep if timesteps is None else 0.0)
+        if timesteps is not None:
+            where = slice(None) if sims is None else sims
+            self._state["time"][where] += nstep * timesteps[where]
 
     def forward(self, ids: Ids, stage: int) -> None:
         self._run(self._checked(ids), 0, stage)
@@ -177,11 +177,11 @@ class VectorExecutor:
         else:
             self.faults[slice(None) if sims is None else sims] = 0
 
-    def _run(self, sims: Array | None, nstep: int, stage: int) -> None:
+    def _run(self, sims: Array | None, nstep: int, stage: int, elapsed: float = 0.0) -> None:
         _check_stage(stage)
-        if len(self._obstacles):
+        if self.expanded and len(self._obstacles):
             self._require_obstacles_in_place(sims, self._obstacles)
-        self._functions.mjv_step(self._engine, *self._selection(sims), nstep, stage)
+        self._functions.mjv_step(self._engine, *self._selection(sims), nstep, stage, elapsed)
 
     def _require_obstacles_in_place(self, sims: Array | None, geoms: Array) -> None:
         for name in self.expanded.keys() & PLACING_FIELDS:
