@@ -33,6 +33,7 @@ def prepare_entity(
 ) -> mujoco.MjSpec:
     """`floor` takes in what the file's floor touched, if the plan's ground replaces it."""
     require_file(source)
+    from_urdf = not is_mesh(source) and is_urdf(source)
     if is_mesh(source):
         varied = plan.variants if plan.is_varied(entity.name) else None
         mesh = varied.mesh if varied else MeshOptions()
@@ -50,7 +51,7 @@ def prepare_entity(
                 "the mesh is concave but collides as its convex hull; "
                 "`unilab tools import` splits it"
             )
-    elif is_urdf(source):
+    elif from_urdf:
         spec = read_urdf(source, visuals, notes)
     else:
         spec = read_mjcf(source)
@@ -86,7 +87,7 @@ def prepare_entity(
         body.simple = False  # else its centre of mass cannot be randomized or pooled
     _place(spec, entity)
     if not visuals:  # what is drawn keeps the file's own shapes
-        if bolted or is_urdf(source):  # a fixed base in MJCF collides as its author saw it do
+        if bolted or from_urdf:  # a fixed base in MJCF collides as its author saw it do
             exclude_neighbours_of(spec, spec.body(bolted) if bolted else root_body(spec))
         if not entity.self_collision:
             exclude_self_collision(spec)
