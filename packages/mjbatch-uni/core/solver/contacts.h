@@ -119,6 +119,7 @@ inline void add_contact(Block& b, const Encounter& e, const Surface& surface, Ma
 
   Contact contact;
   contact.stiffness = only(bears, 1 / at_least(give, kTiny));
+  contact.sticking = contact.sliding = Lane{};
   if (b.options.is_elliptic) {
     contact.sticking = contact.stiffness / slope, contact.sliding = contact.stiffness / (1 + slope);
   }
