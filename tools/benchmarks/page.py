@@ -40,7 +40,7 @@ def against_peers() -> dict[str, str]:
     chart.draw(PAGE.parent / "images" / "peers.png", costs["go2"], rates, curves)
     versions = ", ".join(f"{name} {version(name)}" for name in PEERS)
     return {
-        "machine": f"One run on {CORES} cores of an {cpu_name()}, with {versions}.",
+        "machine": f"On {CORES} cores of an {cpu_name()}, with {versions}.",
         "physics": physics.as_table(costs),
         "envs": envs.as_table(rates),
         "learners": learners.as_table(curves),
