@@ -1,4 +1,4 @@
-"""The project's checks. `tools/run nox` runs all but `slow`, `bench` and `release`.
+"""The project's checks. `tools/run nox` runs all but `slow`, `torch`, `bench` and `release`.
 
 They use the environment that nox itself runs in, which `tools/run` keeps fresh.
 """
@@ -100,6 +100,20 @@ def build(session: nox.Session) -> None:
 def slow(session: nox.Session) -> None:
     """Full trainings held to their scores, and installs into clean environments."""
     session.run("pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session(default=False)
+@nox.parametrize("version", ["2.7.0", "2.14.1"], ids=["oldest", "newest"])
+def torch(session: nox.Session, version: str) -> None:
+    """unilab's tests on each end of the range of torch that it accepts. Each takes several GB."""
+    folder = Path(".nox", f"torch-{version}").absolute()
+    if not (folder / "torch").exists():
+        session.run("python", "-m", "pip", "install", "-q", "--target", folder, f"torch=={version}")
+    environment = {"PYTHONPATH": str(folder)}
+    check = f"import torch; assert torch.__version__.startswith('{version}')"
+    session.run("python", "-c", check, env=environment)
+    tests = session.posargs or ["packages/unilab", "tests/test_stored_files.py"]
+    session.run("pytest", *IN_PARALLEL, *tests, env=environment)
 
 
 @nox.session(default=False)

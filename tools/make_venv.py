@@ -19,6 +19,12 @@ import tomllib
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
+TORCH = "torch==2.13.*"
+
+
+def _torch() -> list[str]:
+    """The release that we develop on, unless .venv has a torch of the user's own choice."""
+    return [] if any(VENV.glob("lib/*/site-packages/torch")) else [TORCH]
 
 
 def pip_calls() -> list[list[str]]:
@@ -33,6 +39,7 @@ def pip_calls() -> list[list[str]]:
         wanted += project["dependencies"]
         for extra in project.get("optional-dependencies", {}).values():
             wanted += extra
+    wanted += _torch()
     return [[line for line in wanted if re.split(r"[^\w-]", line)[0] not in names], members]
 
 

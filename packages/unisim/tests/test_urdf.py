@@ -1,6 +1,7 @@
 """URDF as vendors ship it: pitfall 14, and what else their files hold."""
 
 import shutil
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from unisim import (
     bundle_sources,
     inspect_model,
 )
+from unisim._scene.collada import read_collada
 from unisim._scene.assembly import SceneBuilder
 from unisim._scene.compiled import compile_scene
 
@@ -165,6 +167,10 @@ def test_a_collada_mesh_has_its_unit_and_its_nodes_place_and_needs_its_extra(
     put("ws/bot/a.dae", COLLADA)
     path = urdf(link("trunk", collision="package://bot/a.dae", visual="../a.dae"))
     (copy,) = bundle_sources([path], tmp_path / "run")
+    for unit in ("0,001", "mm", "0"):
+        put("ws/bot/b.dae", re.sub(r'meter="[^"]*"', f'meter="{unit}"', COLLADA))
+        with pytest.raises(SourceError, match=f'meter="{unit}">, so its size is not known'):
+            read_collada(path.parents[1] / "b.dae")
     put("ws/bot/a.dae", COLLADA[:500])
     model, notes = build(copy, visuals=True)
     mujoco.mj_forward(model, data := mujoco.MjData(model))

@@ -9,7 +9,7 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
-from gymnasium.wrappers.vector import RecordEpisodeStatistics
+from gymnasium.wrappers.vector import NormalizeObservation, RecordEpisodeStatistics
 
 from unilab.adapters.gymnasium import GymnasiumEnv, GymnasiumVectorEnv
 
@@ -104,3 +104,27 @@ def test_a_seed_may_be_a_list_or_one_of_numpys_integers(make):
     plain, numpys, listed, array, other, unseeded = (envs.reset(seed=s)[0] for s in seeds)
     assert (plain == numpys).all() and (listed == array).all()
     assert (listed != other).any() and (other != unseeded).any()
+
+
+def test_in_the_mode_next_step_an_episode_ends_as_in_gymnasiums_own_env(make):
+    events = [f"env.events.{name}=null" for name in make("cartpole").cfg.events]
+    one, other = (make("cartpole", THREE_STEPS, *events, envs=1) for _ in range(2))
+    ours = GymnasiumVectorEnv(one, autoreset_mode=AutoresetMode.NEXT_STEP)
+    theirs = SyncVectorEnv([lambda: GymnasiumEnv(other)])
+    ours, theirs = (NormalizeObservation(envs) for envs in (ours, theirs))
+    ours.reset(seed=0), theirs.reset(seed=0)
+    ends = 0
+    for _ in range(12):
+        step, expected = (envs.step(np.ones((1, 1), np.float32)) for envs in (ours, theirs))
+        assert data_equivalence(step, expected, exact=True)
+        ends += step[3].sum()
+    assert ends >= 2
+
+
+def test_without_autoreset_an_ended_env_waits_for_its_reset(make):
+    envs = GymnasiumVectorEnv(make("go2_walk", ALWAYS_FALLS, envs=2), autoreset_mode="Disabled")
+    last = envs.step(actions := np.zeros((2, 12)))[0]
+    seen = envs.reset(options={"reset_mask": np.array([True, False])})[0]
+    assert (seen == last).all(1).tolist() == [False, True]
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        envs.step(actions)

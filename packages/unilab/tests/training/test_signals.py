@@ -44,7 +44,7 @@ def no_shared_memory_is_left():
 
 
 @pytest.mark.parametrize(
-    ("algo", "number"), [("ppo", signal.SIGTERM), ("appo", signal.SIGINT), ("sac", signal.SIGTERM)]
+    ("algo", "number"), [("ppo", signal.SIGTERM), ("appo", signal.SIGINT), ("sac", signal.SIGHUP)]
 )
 def test_pitfall_24_a_signal_saves_and_the_run_resumes(algo, number, cli):
     with started([*ENDLESS, f"algo={algo}"]) as process:
@@ -135,3 +135,13 @@ def test_pitfall_25_so_is_a_batch(cli):
     code, _, err = cli("train", "task=cartpole", *huge)
     assert code == 2 and "409,600,000 samples" in err and " GB" in err
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("library", ["libc10", "libmujoco"])
+def test_ctrl_c_while_a_library_loads_gives_no_traceback(library):
+    with started(ENDLESS) as process:
+        maps = Path(f"/proc/{process.pid}/maps")
+        wait_until(lambda: library in maps.read_text())
+        process.send_signal(signal.SIGINT)
+        assert process.wait(PROMPTLY_S) == 130
+    assert "Traceback" not in process.errors()

@@ -14,7 +14,8 @@ from unisim.errors import (
     SourceError,
     closest,
 )
-from unisim.layout import Actuator, EntityLayout, Joint, Layout, Part, match_names
+from unisim.fidelity import Difference
+from unisim.layout import Actuator, EntityLayout, Joint, Layout, Linkage, Part, match_names
 from unisim.plan import (
     ActuatorPlan,
     EntityPlan,
@@ -29,7 +30,7 @@ from unisim.playback import Camera, Marker, Playback
 from unisim.registry import BackendEntry, BackendKind, backends, create_backend, find_backend
 from unisim.reset import ResetPayload, ResetTerm, Write
 from unisim.robots import ModelReport, RobotGuess, guess_robot, inspect_model, menagerie_model
-from unisim.services import ImportedMesh, bundle_sources, import_meshes
+from unisim.services import ImportedMesh, bundle_sources, compare_with_files, import_meshes
 from unisim.skeleton import Skeleton
 from unisim.terrain import StripPlan, TerrainPlan
 from unisim.viewer import Controls, Slider, Viewer
@@ -43,6 +44,7 @@ __all__ = [
     "Camera",
     "Constant",
     "Controls",
+    "Difference",
     "DomainRandomizationCapabilities",
     "EntityLayout",
     "EntityPlan",
@@ -52,6 +54,7 @@ __all__ = [
     "ImportedMesh",
     "Joint",
     "Layout",
+    "Linkage",
     "Marker",
     "MeshOptions",
     "ModelReport",
@@ -79,6 +82,7 @@ __all__ = [
     "backends",
     "bundle_sources",
     "closest",
+    "compare_with_files",
     "create_backend",
     "find_backend",
     "guess_robot",

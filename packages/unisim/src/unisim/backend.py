@@ -4,6 +4,7 @@ Guarantees:
 
 - After `step`, `commit`, `restore` or `watch`, the frame shows the present state: no pose or
   velocity is a substep old. Forces are those of the last substep.
+- A restarted env's servos hold the pose that it is given, and its other controls are 0.
 - Envs are independent, and the same calls give the same results.
 - An env that diverges raises nothing. It is flagged in `Reading.DIVERGED`, and its other readings
   mean nothing until a commit restarts it. Running out of room raises `OutOfRoomError`.
@@ -35,7 +36,7 @@ class Reading(enum.Enum):
     BODY_VEL = "body_vel"  # (bodies, 6): linear velocity of the body's origin, then angular
     JOINT_ANCHOR = "joint_anchor"  # (joints, 3)
     JOINT_AXIS = "joint_axis"  # (joints, 3)
-    ACTUATOR_FORCE = "actuator_force"  # (nu,): within the effort limit, before any speed limit
+    ACTUATOR_FORCE = "actuator_force"  # (nu,): before its joint's cap and any speed limit
     SENSORS = "sensors"  # all sensors' values, at `Layout.sensors`
 
 

@@ -24,22 +24,42 @@ class Part:
 
 @dataclass(frozen=True)
 class Joint:
-    """A hinge or slide joint: its column among joints, in `qpos` and in `qvel`, and its body's."""
+    """A joint: its column among joints, its first in `qpos` and in `qvel`, and its body's.
+
+    `follows` is the joint that an equality gears it to, and the polynomial of that one's value
+    that gives its own, constant term first.
+    """
 
     name: str
-    kind: Literal["hinge", "slide"]
+    kind: Literal["hinge", "slide", "ball", "free"]
     column: int
     qpos: int
     dof: int
     body: int
+    follows: tuple[str, tuple[float, ...]] | None = None
+
+
+@dataclass(frozen=True)
+class Linkage:
+    """A servo behind a gear or a tendon. It rests at the control `offset` + Σ weight * joint."""
+
+    joints: tuple[str, ...]
+    weights: tuple[float, ...]
+    offset: float
 
 
 @dataclass(frozen=True)
 class Actuator:
     """What a column of the control means: a joint's target `position`, its `torque`, and so on.
 
-    `speed_limit` is the plan's stall effort and no-load speed. A backend may need columns that are
-    no actuator's for it, and ignores their control.
+    Attributes:
+        speed_limit: the plan's stall effort and no-load speed. A backend may need columns that are
+            no actuator's for it, and ignores their control.
+        linkage: how an actuator of the kind `other` holds a pose, if it is a servo.
+        filter_s: the time constant with which it follows its control.
+        delay_s: how late its control arrives.
+        capped: its joint has an effort limit, which `Reading.ACTUATOR_FORCE` does not show.
+        tunable: it has a stiffness, a damping and a strength. If not, writes to them are ignored.
     """
 
     name: str
@@ -47,6 +67,11 @@ class Actuator:
     column: int
     joint: str | None
     speed_limit: tuple[float, float] | None = None
+    linkage: Linkage | None = None
+    filter_s: float = 0.0
+    delay_s: float = 0.0
+    capped: bool = False
+    tunable: bool = True
 
 
 @dataclass(frozen=True)
@@ -54,7 +79,8 @@ class EntityLayout:
     """An entity's parts, in the order of its file.
 
     A floating root has 7 numbers in `qpos` from `root_qpos` (position, quaternion) and 6 in `qvel`
-    from `root_dof` (linear velocity in the world frame, angular velocity in its own).
+    from `root_dof` (linear velocity in the world frame, angular velocity in its own). `joints` are
+    the hinges and slides, and `other_joints` the ball joints and those of other loose bodies.
     """
 
     root_body: int
@@ -67,6 +93,7 @@ class EntityLayout:
     sites: tuple[Part, ...]
     lacking: Mapping[str, str]
     """For a part's name that only some variants have, one variant that lacks it."""
+    other_joints: tuple[Joint, ...] = ()
 
 
 @dataclass(frozen=True)

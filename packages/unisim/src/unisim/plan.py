@@ -68,7 +68,8 @@ class EntityPlan:
 
     `fit_primitives` replaces its collision shapes with capsules and spheres that lie inside them.
     `base` frees its root or welds it to the world. Without `self_collision`, its bodies pass
-    through each other.
+    through each other. Without `scenery`, all of its file is left out but its floor and its tree
+    with the most joints.
     """
 
     name: str
@@ -79,6 +80,7 @@ class EntityPlan:
     fit_primitives: bool = False
     base: Base | None = None
     self_collision: bool = True
+    scenery: bool = True
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """What a robot's file holds, and how a task might start with it, as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from unisim.fidelity import Difference
 from unisim.plan import Base, EntityPlan, PhysicsOptions
 
 
@@ -52,11 +53,12 @@ class ModelReport:
     executor: str
     executor_reason: str
     problems: tuple[Problem, ...]
+    differences: tuple[Difference, ...] = ()
 
 
 @dataclass(frozen=True)
 class RobotGuess:
-    """A start for walking, with `feet`, or for reaching, with `tips`.
+    """A start for walking, with `feet`; for driving, with `wheels`; or for reaching, with `tips`.
 
     Attributes:
         joints: those that a policy should drive. Servos hold the others at `joint_pos`.
@@ -66,6 +68,10 @@ class RobotGuess:
         size_m: the height of the hips when standing, or the length of the longest limb.
         centre: the middle of the robot in its pose, in the world.
         reasons: for each guess by its topic, a sentence on what was chosen and why.
+        wheels: each wheel's joint, which is not among `joints`, and its radius.
+        tyres: the wheels' bodies.
+        other_joint_pos: the values in `qpos` of ball joints and loose bodies.
+        floor_m: the height of a floor that a fixed robot's file brings.
     """
 
     entity: EntityPlan
@@ -78,6 +84,10 @@ class RobotGuess:
     size_m: float
     centre: tuple[float, ...]
     reasons: Mapping[str, str]
+    wheels: Mapping[str, float] = field(default_factory=dict)
+    tyres: tuple[str, ...] = ()
+    other_joint_pos: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    floor_m: float | None = None
 
 
 def inspect_model(source: Path, base: Base | None = None) -> ModelReport:

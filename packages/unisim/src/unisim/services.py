@@ -1,10 +1,12 @@
 """Jobs that must open a model. Each takes and returns plain data, and loads the engine lazily."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from unisim.plan import MeshOptions
+from unisim.fidelity import Difference
+from unisim.plan import MeshOptions, ScenePlan
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,19 @@ def bundle_sources(sources: Sequence[Path], folder: Path) -> list[Path]:
     from unisim._scene.bundle import bundle
 
     return bundle(sources, folder)
+
+
+def compare_with_files(
+    plan: ScenePlan, joint_pos: Mapping[str, Mapping[str, Any]] | None = None, variants: int = 1
+) -> tuple[Difference, ...]:
+    """Each way in which an entity of the scene is not what MuJoCo alone makes of its file.
+
+    `joint_pos` has each entity's starting pose, to hold against its keyframe. Of a catalog, only
+    the first `variants` are compared.
+    """
+    from unisim._fidelity.compare import compare
+
+    return compare(plan, joint_pos or {}, variants)
 
 
 def import_meshes(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from unisim._objects import mesh_files
-from unisim._objects.bare_mesh import is_concave, mesh_spec
+from unisim._objects.bare_mesh import mesh_spec
 from unisim.errors import SourceError
 
 SIZE = np.array([0.1, 0.04, 0.02])
@@ -36,10 +36,10 @@ def ascii_stl(faces=TRIANGLES):
     return f"solid vertex holder\n{''.join(facets)}endsolid vertex holder\n"
 
 
-def load(folder, name, content, scale=1.0, density=500.0):
+def load(folder, name, content, scale=1.0, density=500.0, notes=None):
     path = folder / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return mesh_spec(path, scale, density)
+    return mesh_spec(path, scale, density, [] if notes is None else notes)
 
 
 BRICKS = {
@@ -72,10 +72,10 @@ BRICKS = {
 
 @pytest.mark.parametrize("name", BRICKS)
 def test_every_form_gives_the_same_centred_brick(name, tmp_path):
-    spec = load(tmp_path, name, BRICKS[name])
+    spec = load(tmp_path, name, BRICKS[name], notes=(notes := []))
     model = spec.compile()
     root = model.body("root")
-    assert (model.nbody, model.nq, is_concave(spec)) == (2, 7, False)
+    assert (model.nbody, model.nq, len(notes)) == (2, 7, name.startswith("open"))
     assert root.mass[0] == pytest.approx(MASS, rel=1e-5)
     inertia = MASS / 12 * (SIZE @ SIZE - SIZE**2)
     np.testing.assert_allclose(sorted(root.inertia), inertia, rtol=1e-5)
@@ -100,9 +100,17 @@ def test_every_object_in_a_file_counts(second, faces, masses, tmp_path):
 
 
 def test_a_concave_mesh_has_its_true_mass_and_is_marked(channel_obj, tmp_path):
-    spec = load(tmp_path, "channel.obj", channel_obj)
+    spec = load(tmp_path, "channel.obj", channel_obj, notes=(notes := []))
     assert spec.compile().body("root").mass[0] == pytest.approx(500 * 192e-6)
-    assert is_concave(spec)
+    assert len(notes) == 1 and "concave" in notes[0]
+
+
+@pytest.mark.parametrize("kept", [0.5, 0.8, 0.95])
+def test_a_file_that_is_cut_off_at_a_lines_end_is_said_to_be(kept, extruded_obj, tmp_path):
+    angles = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+    lines = extruded_obj(0.02 * np.stack([np.cos(angles), np.sin(angles)], 1), 0.1).splitlines(True)
+    load(tmp_path, "cut.obj", "".join(lines[: 80 + int(kept * 40)]), notes=(notes := []))
+    assert len(notes) == 1 and "cut off" in notes[0]
 
 
 def test_triangles_of_a_concave_polygon_do_not_cover_its_notch(channel_obj, tmp_path):
@@ -153,7 +161,7 @@ def test_a_broken_file_is_refused_by_name(name, tmp_path):
 
 def test_a_missing_file_and_bad_settings_are_refused(tmp_path):
     with pytest.raises(SourceError, match="no mesh file"):
-        mesh_spec(tmp_path / "gone.stl", 1, 500)
+        mesh_spec(tmp_path / "gone.stl", 1, 500, [])
     for key, value in itertools.product(("scale", "density"), (0, -1, np.nan)):
         with pytest.raises(SourceError, match=f"mesh.{key} is"):
             load(tmp_path, "brick.obj", obj(), **{key: value})

@@ -52,7 +52,7 @@ def test_an_imported_channel_holds_a_ball_that_its_hull_keeps_out(run, channel, 
     assert spec.compile().body("root").mass[0] == pytest.approx(result.mass_kg)
     assert result.mass_kg == pytest.approx(500 * 192e-6)
     assert height_of_a_dropped_ball(spec) == pytest.approx(0.03, abs=0.004)
-    assert height_of_a_dropped_ball(mesh_spec(channel, 1, 500)) == pytest.approx(0.1, abs=0.002)
+    assert height_of_a_dropped_ball(mesh_spec(channel, 1, 500, [])) == pytest.approx(0.1, abs=0.002)
 
 
 def test_decompositions_repeat_and_are_cached_by_content(run, channel, tmp_path, monkeypatch):

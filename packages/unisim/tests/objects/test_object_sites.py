@@ -128,7 +128,7 @@ def test_the_handle_is_found_in_a_bare_mesh_at_any_angle(seed, extruded_obj, tmp
     mujoco.mju_quat2Mat(rotation.reshape(9), quat / np.linalg.norm(quat))
     axe = np.array([(0, -1), (18, -1), (18, -8), (22, -8), (22, 1), (0, 1)]) / 100
     (tmp_path / "axe.obj").write_text(extruded_obj(axe, 0.016, rotation, offset=(3, 2, 1)))
-    grasp = with_sites(mesh_spec(tmp_path / "axe.obj", 1, 600)).site("grasp")
+    grasp = with_sites(mesh_spec(tmp_path / "axe.obj", 1, 600, [])).site("grasp")
     # Handle and head weigh the same, so the centre of mass is at (14.5, 0, -1.75) cm.
     np.testing.assert_allclose(grasp.pos @ rotation, (0, 0, 0.0175), atol=0.002)
     np.testing.assert_allclose([grasp.size[0], *sorted(grasp.size[1:])], (0.09, 0.008, 0.01), 0.1)

@@ -31,19 +31,29 @@ _Info = dict[str, Any]
 class GymnasiumVectorEnv(VectorEnv[_Array, _Array, _Array]):
     """Observes `group`. The action space is ±`action_limit`, but actions are passed on unclipped.
 
-    An episode that ends is reset in the same step, and its last observation is in
+    By default an episode that ends is reset in the same step, and its last observation is in
     `info["final_obs"]`. An env that diverges is truncated, and flagged in `info["final_info"]`.
+    Most of Gymnasium's wrappers need the `autoreset_mode` NEXT_STEP, which costs a second reset.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.SAME_STEP, "render_modes": []}
 
     def __init__(
-        self, env: ManagerBasedRlEnv, *, group: str = "actor", action_limit: float = 1.0
+        self,
+        env: ManagerBasedRlEnv,
+        *,
+        group: str = "actor",
+        action_limit: float = 1.0,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
     ) -> None:
         self._env, self._group, self.num_envs = env, group, env.num_envs
         self.single_observation_space, self.single_action_space = _spaces(env, group, action_limit)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self.action_space = batch_space(self.single_action_space, env.num_envs)
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
+        self._ended = np.zeros(env.num_envs, bool)  # and not yet reset, as the caller sees it
+        self._last = env.observations[group].cpu().numpy()
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: _Info | None = None
@@ -57,9 +67,13 @@ class GymnasiumVectorEnv(VectorEnv[_Array, _Array, _Array]):
         if seed is not None:
             _seed(self._env, seed)
         observations = self._env.reset(None if mask is None else torch.tensor(mask))
-        return observations[self._group].cpu().numpy(), {}
+        self._ended &= False if mask is None else ~np.asarray(mask)
+        seen = observations[self._group].cpu().numpy()
+        return np.where(self._ended[:, None], self._last, seen), {}
 
     def step(self, actions: _Array) -> tuple[_Array, _Array, _Array, _Array, _Info]:
+        if self.autoreset_mode is not AutoresetMode.SAME_STEP:
+            return self._step_without_reset(actions)
         step = self._env.step(actions)
         terminated, truncated = step.terminated.cpu().numpy(), step.truncated.cpu().numpy()
         info: _Info = {}
@@ -73,6 +87,26 @@ class GymnasiumVectorEnv(VectorEnv[_Array, _Array, _Array]):
             info |= {"final_info": diverged, "_final_info": ended.copy()}
         observations = step.observations[self._group].cpu().numpy()
         return observations, step.reward.cpu().numpy().astype(float), terminated, truncated, info
+
+    def _step_without_reset(self, actions: _Array) -> tuple[_Array, _Array, _Array, _Array, _Info]:
+        """An env whose episode has ended is stepped with the others, and then begins once more."""
+        waiting = self._ended
+        if waiting.any() and self.autoreset_mode is AutoresetMode.DISABLED:
+            raise gymnasium.error.ResetNeeded('episodes have ended; reset them by "reset_mask"')
+        step = self._env.step(actions)
+        terminated, truncated = (
+            flags.cpu().numpy() & ~waiting for flags in (step.terminated, step.truncated)
+        )
+        self._ended = terminated | truncated
+        now = self._env.reset(torch.tensor(waiting)) if waiting.any() else step.observations
+        self._last = step.final_observations[self._group].cpu().numpy()
+        observations = np.where(self._ended[:, None], self._last, now[self._group].cpu().numpy())
+        rewards = np.where(waiting, 0.0, step.reward.cpu().numpy().astype(float))
+        info = {
+            "diverged": ~step.valid.cpu().numpy() & self._ended,
+            "_diverged": self._ended.copy(),
+        }
+        return observations, rewards, terminated, truncated, info if self._ended.any() else {}
 
     def close_extras(self, **_: Any) -> None:
         self._env.close()

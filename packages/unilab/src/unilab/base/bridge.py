@@ -3,9 +3,9 @@
 A tensor from `read` is a live view: the next step or commit rewrites it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ from torch import Tensor
 
 from unilab.base.transfer import choose_transfer
 from unisim import BackendKind, Constant, Reading, ResetPayload, ResetTerm, SimBackend, Write
+
+T = TypeVar("T")
 
 
 class Bridge:
@@ -48,6 +50,12 @@ class Bridge:
             tensor = torch.tensor(rows, dtype=torch.float32, device=self.device)
             self._tables[name] = tensor.expand(self.num_envs, *rows.shape[1:])
         return self._tables[name]
+
+    def once_a_step(self, compute: Callable[..., T], *arguments: Any) -> T:
+        """`compute(*arguments)`, which is worked out only once for the present state."""
+        if (key := (compute, arguments)) not in self.derived:
+            self.derived[key] = compute(*arguments)
+        return self.derived[key]
 
     def tensors(self) -> list[Tensor]:
         """All that has been handed out for the present state."""

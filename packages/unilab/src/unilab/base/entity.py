@@ -7,13 +7,14 @@ the step. Joints, bodies and sites are in the order of the model file.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
 
 from unilab.base.bridge import Bridge
 from unilab.base.errors import ConfigError
+from unilab.base.poses import evaluate, find_followers, geared_pose, other_joint_poses
 from unilab.base.reset_state import ResetTransaction
 from unilab.base.rotations import quat_mul, quat_to_matrix, rotate, rotate_back
 from unilab.base.state import StateStore
@@ -27,10 +28,7 @@ PartKind = Literal["joint", "body", "geom", "site"]
 def _once_a_step(method: Callable[..., T]) -> Callable[..., T]:
     @wraps(method)
     def cached(self: "Entity", *arguments: str) -> T:
-        derived, key = self._bridge.derived, (self.name, method, arguments)
-        if key not in derived:
-            derived[key] = method(self, *arguments)
-        return derived[key]
+        return self._bridge.once_a_step(method, self, *arguments)
 
     return cached
 
@@ -38,6 +36,7 @@ def _once_a_step(method: Callable[..., T]) -> Callable[..., T]:
 class Entity:
     """Attributes:
     default_joint_pos: the task's `joint_pos`, and the file's reference pose where it is silent.
+    start_joint_pos: that, with each joint that follows another where that one puts it.
     joint_limits: (num_envs, joints, 2), infinite where there is none.
     encoder_bias: what the robot's encoders add to each joint's true position.
     """
@@ -45,7 +44,7 @@ class Entity:
     def __init__(
         self,
         name: str,
-        joint_pos: Mapping[str, float],
+        joint_pos: Mapping[str, float | Sequence[float]],
         bridge: Bridge,
         transaction: ResetTransaction,
         state: StateStore,
@@ -69,10 +68,11 @@ class Entity:
         self._actuators = self._index([actuator.column for actuator in layout.actuators])
 
         self.joint_names = tuple(joint.name for joint in layout.joints)
+        self._caps = self._find_caps()
         self._speed_limits = self._find_speed_limits()
         self.joint_limits = bridge.table(Constant.JOINT_RANGE)[:, self._joints]
-        self.default_joint_pos = self._default_pose(joint_pos)
-        transaction.start_qpos[:, self._qpos] = self.default_joint_pos
+        self._followers = find_followers(layout.joints)
+        self.default_joint_pos, self.start_joint_pos = self._settle_pose(joint_pos)
         bias = torch.zeros_like(self.default_joint_pos)
         self.encoder_bias = state.keep(f"{name}.encoder_bias", bias)
 
@@ -119,19 +119,26 @@ class Entity:
     def actuators_of(self, joints: Sequence[str]) -> list[Actuator]:
         """The actuator of each matching joint, in the joints' order.
 
-        A pattern passes over joints that have no actuator, but must match one that has.
+        A pattern passes over joints that have no actuator, but must match one that has. Failing
+        that, it takes the servos that move its joints through a tendon.
         """
         on_joint = {actuator.joint: actuator for actuator in self.layout.actuators}
-        found: dict[Actuator, None] = {}
+        found: list[Actuator] = []
         for pattern in joints:
             names = [self.joint_names[place] for place in self.find("joint", [pattern])]
-            if not any(name in on_joint for name in names):
+            own = [on_joint[name] for name in names if name in on_joint] or [
+                actuator
+                for name in names
+                for actuator in self.layout.actuators
+                if actuator.linkage and name in actuator.linkage.joints
+            ]
+            if not own:
                 raise ConfigError(
                     f"no joint of {self.name} that matches {pattern!r} has an actuator; "
                     f"add one under env.scene.entities.{self.name}.actuators"
                 )
-            found.update({on_joint[name]: None for name in names if name in on_joint})
-        return list(found)
+            found += own
+        return list(dict.fromkeys(found))
 
     # The root body
 
@@ -201,8 +208,12 @@ class Entity:
 
     @property
     def actuator_force(self) -> Tensor:
-        """In the order of `layout.actuators`."""
+        """In the order of `layout.actuators`, within every limit on it."""
         force = self._bridge.read(Reading.ACTUATOR_FORCE)[:, self._actuators]
+        if self._caps is not None:
+            strength = self._transaction.model_values(ResetTerm.ACTUATOR_STRENGTH)
+            limits = self._caps * strength[:, self._actuators, None]
+            force = force.clamp(*limits.nan_to_num_(0.0, torch.inf, -torch.inf).unbind(-1))
         if self._speed_limits is None:
             return force
         dofs, stall, slope = self._speed_limits
@@ -277,14 +288,22 @@ class Entity:
     def write_joint_state(
         self, mask: Tensor, pos: Tensor, vel: Tensor, ids: Index = slice(None)
     ) -> None:
-        """`pos` and `vel` have a column for each joint in `ids`."""
-        for term, columns, values in (
-            (ResetTerm.QPOS, self._qpos, pos),
-            (ResetTerm.QVEL, self._dofs, vel),
-        ):
-            rows = self._transaction.staged(term)[:, columns].clone()
-            rows[:, ids] = values
-            self._transaction.write_state(term, mask, columns, rows)
+        """`pos` and `vel` have a column for each joint in `ids`. Followers go with leaders."""
+        pose = self._transaction.staged(ResetTerm.QPOS)[:, self._qpos].clone()
+        speeds = self._transaction.staged(ResetTerm.QVEL)[:, self._dofs].clone()
+        pose[:, ids], speeds[:, ids] = pos, vel
+        if self._followers:
+            written = torch.zeros(pose.shape[1], dtype=torch.bool, device=pose.device)
+            written[ids] = True
+            for joint, leader, polynomial in self._followers:
+                value, slope = evaluate(polynomial, pose[:, leader])
+                pose[:, joint] = value.where(written[leader], pose[:, joint])
+                speeds[:, joint] = (slope * speeds[:, leader]).where(
+                    written[leader], speeds[:, joint]
+                )
+                written[joint] |= written[leader]
+        self._transaction.write_state(ResetTerm.QPOS, mask, self._qpos, pose)
+        self._transaction.write_state(ResetTerm.QVEL, mask, self._dofs, speeds)
 
     def _root_columns(self) -> tuple[slice, slice]:
         qpos, dof = self.layout.root_qpos, self.layout.root_dof
@@ -298,6 +317,17 @@ class Entity:
     def _index(self, columns: list[int]) -> Index:
         return as_index(columns, self._bridge.device)
 
+    def _find_caps(self) -> Tensor | None:
+        """The range of each actuator's force at a strength of 1, where its joint limits that."""
+        if not any(capped := [actuator.capped for actuator in self.layout.actuators]):
+            return None
+        gear = self._bridge.table(Constant.ACTUATOR_GEAR)[:, self._actuators, None]
+        ranges = (
+            (self._bridge.table(Constant.EFFORT_RANGE)[:, self._actuators] / gear).sort().values
+        )
+        unlimited = ranges.new_tensor([-torch.inf, torch.inf])
+        return ranges.where(torch.tensor(capped, device=ranges.device)[:, None], unlimited)
+
     def _find_speed_limits(self) -> tuple[Index, Tensor, Tensor] | None:
         """Each actuator's column in `qvel`, its stall effort, and the effort lost to unit speed."""
         actuators = self.layout.actuators
@@ -309,17 +339,26 @@ class Entity:
         columns = self._index([dofs.get(actuator.joint or "", 0) for actuator in actuators])
         return columns, stall, (stall / speed).nan_to_num(posinf=0.0)
 
-    def _default_pose(self, joint_pos: Mapping[str, float]) -> Tensor:
-        pose = self._bridge.table(ResetTerm.QPOS)[:, self._qpos].clone()
+    def _settle_pose(self, joint_pos: Mapping[str, Any]) -> tuple[Tensor, Tensor]:
+        """The default pose, and the one in which episodes start."""
+        key, start_qpos = f"env.scene.entities.{self.name}.joint_pos", self._transaction.start_qpos
+        numbers = {name: v for name, v in joint_pos.items() if isinstance(v, int | float)}
+        for name, values in joint_pos.items():
+            if name not in numbers:
+                for joint, row in other_joint_poses(self.layout, name, values, key):
+                    start_qpos[:, joint.qpos : joint.qpos + len(row)] = start_qpos.new_tensor(row)
+        pose = start_qpos[:, self._qpos].clone()
         limits = self._bridge.backend.get_constant(Constant.JOINT_RANGE)
-        stated = {p: value for name, value in joint_pos.items() for p in self.find("joint", [name])}
+        stated = {p: value for name, value in numbers.items() for p in self.find("joint", [name])}
         for place, value in stated.items():
             joint = self.layout.joints[place]
             low, high = limits[:, joint.column, 0].max(), limits[:, joint.column, 1].min()
             if not low - 1e-6 <= value <= high + 1e-6:
                 raise ConfigError(
-                    f"env.scene.entities.{self.name}.joint_pos puts {joint.name} at {value}, "
-                    f"outside its range of {low:.4g} to {high:.4g} (angles are in radians)"
+                    f"{key} puts {joint.name} at {value}, outside its range of {low:.4g} to "
+                    f"{high:.4g} (angles are in radians)"
                 )
             pose[:, place] = value
-        return pose
+        start = geared_pose(pose, self._followers, set(stated), self.joint_names, key)
+        start_qpos[:, self._qpos] = start
+        return pose, start

@@ -46,14 +46,15 @@ class EntityCfg(Cfg):
     source: Path | None = None  #: MJCF, URDF, a mesh in metres, `builtin:NAME` or `menagerie:NAME`
     pos: Vec3 | None = None  #: Of the root body, m; by default the file's
     quat: tuple[float, float, float, float] | None = None  #: Of the root body, (w, x, y, z)
-    #: The default pose, by joint name or pattern. A later entry wins, and other joints stay at the
-    #: file's reference pose. Keyframes are not used
-    joint_pos: dict[str, float] = {}
+    #: The default pose, by joint name or pattern; a ball joint takes a quaternion. A later entry
+    #: wins, and other joints stay at the file's reference pose. Keyframes are not used
+    joint_pos: dict[str, float | tuple[float, ...]] = {}
     #: Groups of joints. A value left out keeps the file's
     actuators: dict[str, ActuatorCfg | None] = {}
     fit_primitives: bool = False  #: Replace its collision shapes with capsules
     base: Literal["floating", "fixed"] | None = None  #: By default the file decides
     self_collision: bool = True  #: With `false`, its bodies pass through each other
+    scenery: bool = True  #: With `false`, its file's obstacles and loose objects are left out
 
 
 _Height = Annotated[float, Field(ge=0, le=2)]

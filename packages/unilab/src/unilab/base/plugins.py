@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from unilab.base.errors import ConfigError
+from unilab.base.user_code import approve
 
 
 def packaged_tasks() -> dict[str, list[Path]]:
@@ -37,6 +38,7 @@ def load_packaged_term(kind: str, name: str) -> Callable[..., Any]:
             f"several packages have the {kind} term {name!r}; set func to {' or '.join(points)}"
         )
     (point,) = points.values()
+    approve(name, _origin(point))
     try:
         term: Callable[..., Any] = point.load()
         if not callable(term):

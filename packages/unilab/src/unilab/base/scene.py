@@ -48,7 +48,7 @@ class Scene:
             raise ConfigError(f"there is no sensor {name!r}; {closest(name, self._sensors)}")
         values = self._bridge.read(Reading.SENSORS)[:, self._sensors[name]]
         if self.terrain is not None and self._sensor_kinds.get(name) == "clearance":
-            return values - self._ground_under(name, self.sensor_pos_w(name), self.terrain)
+            return values - self._bridge.once_a_step(self._ground_under_sensor, name)
         return values
 
     def sensor_pos_w(self, name: str) -> Tensor:
@@ -60,7 +60,7 @@ class Scene:
         body = self[entity]
         if self.terrain is None:
             return body.root_pos_w[:, 2]
-        return body.root_pos_w[:, 2] - self._ground_under(body, body.root_pos_w, self.terrain)
+        return body.root_pos_w[:, 2] - self._bridge.once_a_step(self._ground_under_root, entity)
 
     def require_terrain(self) -> Terrain:
         if self.terrain is None:
@@ -95,13 +95,11 @@ class Scene:
         for times in self._contact_times.values():
             times.reset(mask)
 
-    def _ground_under(self, owner: object, pos_w: Tensor, terrain: Terrain) -> Tensor:
-        """Looked up once a step for each `owner`."""
-        derived, key = self._bridge.derived, (terrain, owner)
-        if key not in derived:
-            derived[key] = terrain.height(pos_w[..., 0], pos_w[..., 1])
-        heights: Tensor = derived[key]
-        return heights
+    def _ground_under_sensor(self, name: str) -> Tensor:
+        return self.require_terrain().height(*self.sensor_pos_w(name)[..., :2].unbind(-1))
+
+    def _ground_under_root(self, entity: str) -> Tensor:
+        return self.require_terrain().height(*self[entity].root_pos_w[:, :2].unbind(-1))
 
     def _sensor_of_kind(self, name: str, kind: str) -> Tensor:
         values = self.sensor(name)

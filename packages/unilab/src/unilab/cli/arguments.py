@@ -13,6 +13,17 @@ Number = TypeVar("Number", int, float)
 def add_run(parser: ArgumentParser, or_checkpoint: bool = True) -> None:
     also = ", or one of its checkpoints" if or_checkpoint else ""
     parser.add_argument("run", type=Path, metavar="RUN", help=f"a run's folder{also}")
+    add_foreign_code(parser)
+
+
+def add_foreign_code(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--foreign-code",
+        choices=["ask", "run", "refuse"],
+        default="ask",
+        help="for a run's terms that are not UniLab's (default: ask at a terminal, unless you "
+        "made the run)",
+    )
 
 
 def add_overrides(parser: ArgumentParser) -> None:

@@ -23,5 +23,5 @@ def run(args: Namespace) -> None:
     from unilab.training.files import to_json
     from unilab.training.run_folder import RunFolder
 
-    result = evaluate_run(RunFolder.open(args.run), args.overrides)
+    result = evaluate_run(RunFolder.open(args.run, args.foreign_code), args.overrides)
     print(to_json(result, indent=2) if args.json else scores_text(result))

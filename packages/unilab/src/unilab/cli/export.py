@@ -27,4 +27,4 @@ def run(args: Namespace) -> None:
     from unilab.training.export.policy_file import export
     from unilab.training.run_folder import RunFolder
 
-    print(export(RunFolder.open(args.run), args.out and args.out.expanduser()))
+    print(export(RunFolder.open(args.run, args.foreign_code), args.out and args.out.expanduser()))

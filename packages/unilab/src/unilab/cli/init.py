@@ -1,4 +1,4 @@
-"""Write a project around a robot: a walking task if its base floats, a reaching task if not.
+"""Write a project around a robot: a task that walks, drives on wheels, or reaches from a base.
 
 examples:
   unilab init go2.urdf
@@ -21,7 +21,9 @@ _log = logging.getLogger("unilab")
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("--out", type=Path, help="the folder (default: NAME_walk or NAME_reach)")
+    parser.add_argument(
+        "--out", type=Path, help="the folder (default: NAME_walk, NAME_drive or NAME_reach)"
+    )
 
 
 def run(args: Namespace) -> None:

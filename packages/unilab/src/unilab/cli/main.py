@@ -11,45 +11,19 @@ import shlex
 import sys
 import time
 from collections.abc import Sequence
-from importlib.metadata import version
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from unilab.base.errors import DivergenceError, ProcessError, UnilabError
-from unilab.cli import (
-    bench,
-    demo,
-    doctor,
-    evaluate,
-    export,
-    init,
-    inspect,
-    listing,
-    motion,
-    play,
-    plot,
-    resume,
-    tools,
-    train,
-)
 from unilab.process_context import shorten_thread_spinning
 from unilab.training.stopping import Stopped
 
-_VERBS = {
-    "train": train,
-    "resume": resume,
-    "eval": evaluate,
-    "play": play,
-    "demo": demo,
-    "export": export,
-    "plot": plot,
-    "bench": bench,
-    "list": listing,
-    "inspect": inspect,
-    "init": init,
-    "tools": tools,
-    "motion": motion,
-    "doctor": doctor,
-}
+_VERBS = (
+    *("train", "resume", "eval", "play", "demo", "export", "plot", "bench", "list", "inspect"),
+    *("init", "tools", "motion", "doctor"),
+)
+_MODULES = {"eval": "evaluate", "list": "listing"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -72,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         each.setLevel(logging.INFO)
         each.addHandler(handler)
     try:
-        return _VERBS[args.verb].run(args) or 0
+        return _module(args.verb).run(args) or 0
     except Stopped as stop:
         if stop.run is not None:
             log.info(f"Training {stop}. Continue with: unilab resume {shlex.quote(str(stop.run))}")
@@ -101,13 +75,20 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**settings, allow_abbrev=False)
 
 
+def _module(verb: str) -> Any:
+    return import_module(f"unilab.cli.{_MODULES.get(verb, verb)}")
+
+
 def _parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
     parser = _Parser(
         prog="unilab", description="Robot reinforcement learning that needs no GPU simulator."
     )
     parser.add_argument("--version", action="version", version=f"unilab {version('unilab')}")
     verbs = parser.add_subparsers(dest="verb", metavar="VERB")
-    for name, module in _VERBS.items():
+    for name in _VERBS:
+        module = _module(name)
         text = module.__doc__ or ""
         verb = verbs.add_parser(
             name,
@@ -132,4 +113,5 @@ class _Reporter(logging.Handler):
         label = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
         if (line := label + record.getMessage()) not in self._said:
             self._said.add(line)
-            say(line)
+            with suppress(OSError):  # the terminal may have hung up
+                say(line)

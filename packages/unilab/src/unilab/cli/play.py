@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from unilab.base.errors import ConfigError
-from unilab.cli.arguments import add_overrides
+from unilab.cli.arguments import add_foreign_code, add_overrides
 from unilab.cli.showing import add_show_options, present
 from unilab.training.config.builtin import demo_files
 
@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "run", nargs="?", metavar="RUN", help="a run's folder or checkpoint; or else give task=NAME"
     )
     add_overrides(parser)
+    add_foreign_code(parser)
     add_show_options(parser)
 
 
@@ -48,4 +49,4 @@ def run(args: Namespace) -> None:
     if folder is None:
         present(args, partial(show_task, overrides))
     else:
-        present(args, partial(show_run, RunFolder.open(folder), overrides))
+        present(args, partial(show_run, RunFolder.open(folder, args.foreign_code), overrides))

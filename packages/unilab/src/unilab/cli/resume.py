@@ -22,6 +22,6 @@ def run(args: Namespace) -> None:
     from unilab.training.run_folder import RunFolder
     from unilab.training.runner import resume
 
-    if outcome := resume(RunFolder.open(args.run), args.overrides, args.started):
+    if outcome := resume(RunFolder.open(args.run, args.foreign_code), args.overrides, args.started):
         folder, summary = outcome
         print(summary_text(folder.path, summary))

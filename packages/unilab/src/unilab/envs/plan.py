@@ -52,6 +52,7 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
             entity.fit_primitives,
             entity.base,
             entity.self_collision,
+            entity.scenery,
         )
         for name, entity in enabled(scene.entities).items()
     )

@@ -1,10 +1,9 @@
 """Finds the function behind each term and checks its parameters, before anything is built."""
 
-import importlib
 import inspect
 import re
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from types import ModuleType
@@ -26,6 +25,7 @@ from unilab.base.env_config import (
 )
 from unilab.base.errors import ConfigError
 from unilab.base.plugins import load_packaged_term, packaged_term_names
+from unilab.base.user_code import import_named
 from unilab.managers.action import ActionTerm
 from unilab.managers.command import CommandTerm
 from unilab.managers.score import ScoreTerm
@@ -143,33 +143,18 @@ def _find_groups(cfg: EnvCfg) -> dict[str, dict[str, TermSpec[ObservationCfg]]]:
 
 
 def _find_function(kind: str, path: str) -> Callable[..., Any]:
-    module_name, _, name = path.replace(":", ".").rpartition(".")
-    members: Mapping[str, Any]
-    if not module_name:
-        members = KINDS[kind].stock
-        if name not in members:
-            if name not in (packaged := packaged_term_names(kind)):
-                hint = closest(name, [*members, *packaged])
-                raise ConfigError(
-                    f"there is no stock {kind} term {name!r}; {hint}. "
-                    "For your own, set func to its import path, such as my_terms.my_function"
-                )
-            members = {name: load_packaged_term(kind, name)}
+    func: Callable[..., Any]
+    if "." in path or ":" in path:
+        func = import_named(path)
+    elif path in (stock := KINDS[kind].stock):
+        func = stock[path]
+    elif path in (packaged := packaged_term_names(kind)):
+        func = load_packaged_term(kind, path)
     else:
-        try:
-            members = vars(importlib.import_module(module_name))
-        except ModuleNotFoundError as error:
-            if not f"{module_name}.".startswith(f"{error.name}."):
-                raise
-            raise ConfigError(
-                f"cannot import {module_name!r}; put it beside the task file (for a stored run, "
-                "in the working folder), or install it. "
-                "Write my_terms.NAME for a term in my_terms.py, and a stock term's name alone"
-            ) from error
-        if not callable(members.get(name)):
-            public = [key for key, member in members.items() if callable(member)]
-            raise ConfigError(f"{module_name} has no function {name!r}; {closest(name, public)}")
-    func: Callable[..., Any] = members[name]
+        raise ConfigError(
+            f"there is no stock {kind} term {path!r}; {closest(path, [*stock, *packaged])}. "
+            "For your own, set func to its import path, such as my_terms.my_function"
+        )
     base = KINDS[kind].base
     if not issubclass(func, base) if isinstance(func, type) else base is not Term:
         raise ConfigError(f"{path} must be a subclass of unilab.{base.__name__}")

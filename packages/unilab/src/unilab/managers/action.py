@@ -10,7 +10,7 @@ from unilab.base.entity import Entity
 from unilab.base.env_config import ActionCfg
 from unilab.base.errors import ConfigError
 from unilab.base.schema import Names
-from unilab.base.tensors import Index, as_index, assign
+from unilab.base.tensors import as_index, assign
 from unilab.managers.delay import DelayLine
 from unilab.managers.env import Env
 from unilab.managers.term import Manager, Term, TermSpec
@@ -31,16 +31,45 @@ class ActionTerm(Term, ABC):
         """From (num_envs, dim) to a control for each of `actuators`, held for the whole step."""
 
 
-def driven(robot: Entity, joints: Names, kind: str) -> tuple[list[Actuator], list[int]]:
-    """The joints' actuators, which must be of `kind`, and the joints' places in the entity."""
-    actuators = robot.actuators_of(joints)
+def driven(
+    robot: Entity, joints: Names, kind: str, through_linkages: bool = False
+) -> tuple[list[Actuator], list[int]]:
+    """The joints' actuators, which must be of `kind`, and the joints' places in the entity.
+
+    A servo that moves several joints through a tendon has the first of them that `joints` names.
+    """
+    actuators, places = robot.actuators_of(joints), []
+    named = [robot.joint_names[place] for place in robot.find("joint", joints)]
     for actuator in actuators:
-        if actuator.kind != kind:
+        moved = actuator.linkage.joints if actuator.linkage else (actuator.joint,)
+        name = next(name for name in named if name in moved)
+        if actuator.kind != kind and not (through_linkages and actuator.linkage):
             raise ConfigError(
-                f"joint {actuator.joint!r} has a {actuator.kind} actuator, and this action needs "
+                f"joint {name!r} has a {actuator.kind} actuator, and this action needs "
                 f"kind: {kind}; declare one under env.scene.entities.{robot.name}.actuators"
             )
-    return actuators, [robot.joint_names.index(actuator.joint) for actuator in actuators]
+        places.append(robot.joint_names.index(name))
+    return actuators, places
+
+
+class Servos:
+    """The controls at which some of an entity's actuators hold a pose. What is no servo idles."""
+
+    def __init__(self, entity: Entity, actuators: Sequence[Actuator]) -> None:
+        names, device = entity.joint_names, entity.default_joint_pos.device
+        weights, offsets = torch.zeros(len(names), len(actuators)), torch.zeros(len(actuators))
+        for column, actuator in enumerate(actuators):
+            if linkage := actuator.linkage:
+                offsets[column] = linkage.offset
+                for joint, weight in zip(linkage.joints, linkage.weights, strict=True):
+                    weights[names.index(joint), column] = weight
+            elif actuator.kind == "position" and actuator.joint in names:
+                weights[names.index(actuator.joint), column] = 1
+        self.entity, self.weights, self._offsets = entity, weights.to(device), offsets.to(device)
+        self.columns = as_index([actuator.column for actuator in actuators], device)
+
+    def holding(self, pose: Tensor) -> Tensor:
+        return torch.addmm(self._offsets, pose, self.weights)
 
 
 class ActionManager(Manager[ActionCfg]):
@@ -68,10 +97,12 @@ class ActionManager(Manager[ActionCfg]):
             spec.cfg.delay_s and DelayLine(env, spec.key, spec.cfg.delay_s, len(term.actuators))
             for spec, term in zip(specs.values(), self.terms.values(), strict=True)
         ]
-        self._servos = _servos(env)
         self._control = torch.zeros_like(env.bridge.table(Constant.ACTUATOR_GEAR)).contiguous()
-        for entity, columns, joints in self._servos:  # those that no term drives stay like this
-            self._control[:, columns] = entity.default_joint_pos[:, joints]
+        self._servos = [
+            Servos(entity, entity.layout.actuators) for entity in env.scene.entities.values()
+        ]
+        for servos in self._servos:  # those that no term drives stay like this
+            self._control[:, servos.columns] = servos.holding(servos.entity.start_joint_pos)
         self.current = env.buffer("action", self.dim)
         self.previous = env.buffer("previous_action", self.dim)
 
@@ -95,21 +126,8 @@ class ActionManager(Manager[ActionCfg]):
         super().reset(mask)
         if any(self._delays):  # until the first control arrives, servos stay and motors idle
             waiting = torch.zeros_like(self._control)
-            for entity, columns, joints in self._servos:
-                waiting[:, columns] = entity.joint_pos[:, joints]
+            for servos in self._servos:
+                waiting[:, servos.columns] = servos.holding(servos.entity.joint_pos)
             for columns, delay in zip(self._columns, self._delays, strict=True):
                 if delay:
                     delay.restart(mask, waiting[:, columns])
-
-
-def _servos(env: Env) -> list[tuple[Entity, Index, Index]]:
-    """For each entity, its position servos' columns in the control and among its joints."""
-    found = []
-    for entity in env.scene.entities.values():
-        columns, joints = [], []
-        for actuator in entity.layout.actuators:
-            if actuator.kind == "position" and actuator.joint in entity.joint_names:
-                columns.append(actuator.column)
-                joints.append(entity.joint_names.index(actuator.joint))
-        found.append((entity, as_index(columns, env.device), as_index(joints, env.device)))
-    return found

@@ -10,11 +10,8 @@ import torch
 from torch import Tensor, nn
 
 _WORTHWHILE = 10_000_000  # multiplications
-_CPU = torch.cpu.get_capabilities()
-_ONEDNN_IS_FASTER = (
-    "AMD" in _CPU.get("cpu_name", "")
-    and _CPU.get("avx512_f", False)
-    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_ONEDNN_IS_FASTER = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
 )
 
 

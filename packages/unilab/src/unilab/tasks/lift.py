@@ -22,15 +22,7 @@ _FINGERS = (".*finger.*",)
 
 def _once_a_step(function: Callable[[Env], Tensor]) -> Callable[[Env], Tensor]:
     """For what several terms need, and only the state of the physics decides."""
-
-    def cached(env: Env) -> Tensor:
-        derived = env.bridge.derived
-        if function not in derived:
-            derived[function] = function(env)
-        value: Tensor = derived[function]
-        return value
-
-    return cached
+    return lambda env: env.bridge.once_a_step(function, env)
 
 
 def _grasp_pos_w(env: Env) -> Tensor:

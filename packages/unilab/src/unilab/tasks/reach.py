@@ -6,18 +6,21 @@ from torch import Tensor
 from unilab.base.errors import ConfigError
 from unilab.base.rotations import quat_to_matrix, rotate
 from unilab.base.schema import ALL, Names, Positive, Vec3
-from unilab.base.tensors import as_index, assign
+from unilab.base.tensors import as_index, assign, may_have
 from unilab.managers.command import CommandTerm
 from unilab.managers.env import Env
 from unilab.managers.score import ScoreTerm
 from unisim import Marker
+
+_DRAWS = 8
 
 
 class ReachableGoals(CommandTerm):
     """Where the tips would be, in the world, with `joints` drawn at random within their limits.
 
     `tips` gives each tip's body and its place in that body's frame. A hinge is drawn within
-    `angle` of the default pose, and a slide within `distance`.
+    `angle` of the default pose, and a slide within `distance`. A pose with a tip lower than
+    `above`, as under a floor, is drawn again.
     """
 
     def __init__(
@@ -29,16 +32,18 @@ class ReachableGoals(CommandTerm):
         distance: Positive = 0.2,
         marker_radius: Positive = 0.02,
         entity: str = "robot",
+        above: float | None = None,
     ) -> None:
+        self._above = above
         self._robot = robot = env.scene[entity]
-        if robot.layout.root_qpos is not None:
-            raise ConfigError(f"{entity} floats, and these goals need `base: fixed`")
         if not tips:
             raise ConfigError("there are no tips; give a body and a place, as {hand: [0, 0, 0.1]}")
         bodies = [robot.find_one("body", body) for body in tips]
         self._bodies, self._radius = as_index(bodies, env.device), marker_radius
         self._places = torch.tensor(list(tips.values()), device=env.device)
         chains = [robot.bodies_up_from(robot.layout.bodies[body].column) for body in bodies]
+        if robot.layout.root_qpos is not None and any(robot.layout.root_body in c for c in chains):
+            raise ConfigError(f"{entity} floats, and these goals need `base: fixed`")
         ids = sorted(robot.find("joint", joints))
         parts = [robot.layout.joints[place] for place in ids]
         self._slides = [joint.kind == "slide" for joint in parts]
@@ -66,6 +71,15 @@ class ReachableGoals(CommandTerm):
         return self.value.unflatten(1, (-1, 3)) - self.tip_pos_w()
 
     def resample(self, env: Env, mask: Tensor) -> None:
+        for _ in range(_DRAWS):
+            goals = self._draw(env)
+            assign(self.value, mask, goals.flatten(1))
+            if self._above is None or not may_have(
+                mask := mask & (goals[..., 2] < self._above).any(1)
+            ):
+                break
+
+    def _draw(self, env: Env) -> Tensor:
         changes = torch.lerp(self._low, self._high, env.rand(len(self._slides)))
         changes, goals = (changes[..., None] * self._moves)[..., None], self._tips
         for joint in reversed(range(len(self._slides))):
@@ -76,7 +90,7 @@ class ReachableGoals(CommandTerm):
                 across = torch.linalg.cross(axis, goals - self._anchors[:, joint, None])
                 inward = torch.linalg.cross(axis, across)
                 goals = goals + change.sin() * across + (1 - change.cos()) * inward
-        assign(self.value, mask, goals.flatten(1))
+        return goals
 
     def markers(self, env: Env, env_id: int) -> list[Marker]:
         goals = self.value[env_id].view(-1, 3).tolist()
@@ -106,3 +120,14 @@ class GoalDistance(ScoreTerm):
 
     def result(self, envs: Tensor) -> float:
         return float(self._distance[envs].nanmean())
+
+
+class GoalsReached(GoalDistance):
+    """Share of episodes that end with the tips, on average, within `distance` of their goals."""
+
+    def __init__(self, env: Env, distance: Positive = 0.02, command: str = "goals") -> None:
+        super().__init__(env, command)
+        self._within = distance
+
+    def result(self, envs: Tensor) -> float:
+        return float((self._distance[envs] < self._within).float().mean())

@@ -10,7 +10,7 @@ from unilab.base.errors import ConfigError
 from unilab.base.rotations import rotate
 from unilab.base.schema import ALL, Names, Positive, Vec3
 from unilab.base.tensors import as_index, assign, constant
-from unilab.managers.action import ActionTerm, driven
+from unilab.managers.action import ActionTerm, Servos, driven
 from unilab.managers.env import Env
 from unisim import Constant
 
@@ -20,6 +20,7 @@ class JointPosition(ActionTerm):
 
     `clip` bounds the action, and `within_limits` the target. With `smoothing` s, the target keeps
     the share s of its last value. With `shared`, one number moves all the joints, as in a gripper.
+    A servo on a tendon takes one target, for the first of its joints, and moves the others with it.
     """
 
     def __init__(
@@ -34,8 +35,8 @@ class JointPosition(ActionTerm):
         smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0,
         shared: bool = False,
     ) -> None:
-        self._robot = robot = env.scene[entity]
-        self.actuators, places = driven(robot, joints, "position")
+        self.robot = robot = env.scene[entity]
+        self.actuators, places = driven(robot, joints, "position", through_linkages=True)
         self.dim = 1 if shared else len(places)
         self.joint_ids = as_index(places, env.device)
         pose = robot.default_joint_pos.clone()
@@ -45,6 +46,13 @@ class JointPosition(ActionTerm):
         self.limits = robot.joint_limits[:, self.joint_ids].unbind(-1) if within_limits else None
         self.scale, self.clip, self.smoothing = scale, clip, smoothing
         self.target = env.buffer("target", len(places))
+        self.to_control: tuple[Tensor, Tensor] | None = None
+        """(factor, offset), if some control is not the target itself."""
+        if any(actuator.linkage for actuator in self.actuators):
+            servos, start = Servos(robot, self.actuators), robot.start_joint_pos
+            # A tendon's joints are taken to move in proportion to their weights.
+            factor = servos.weights.square().sum(0) / servos.weights[places].diagonal()
+            self.to_control = factor, servos.holding(start) - factor * start[:, self.joint_ids]
 
     def __call__(self, env: Env, action: Tensor) -> Tensor:
         if self.clip is not None:
@@ -54,10 +62,13 @@ class JointPosition(ActionTerm):
             wanted.clamp_(*self.limits)
         self.target.copy_(wanted.lerp_(self.target, self.smoothing) if self.smoothing else wanted)
         # A servo closes its loop on the encoder's reading, which is off by the bias.
-        return self.target - self._robot.encoder_bias[:, self.joint_ids]
+        target = self.target - self.robot.encoder_bias[:, self.joint_ids]
+        if self.to_control is None:
+            return target
+        return torch.addcmul(self.to_control[1], self.to_control[0], target)
 
     def reset(self, mask: Tensor) -> None:
-        measured = self._robot.joint_pos + self._robot.encoder_bias
+        measured = self.robot.joint_pos + self.robot.encoder_bias
         assign(self.target, mask, measured[:, self.joint_ids])
 
 

@@ -203,7 +203,13 @@ class RandomizeMotorStrength(_Randomizer):
         self, env: Env, strength: Draw, entity: str = "robot", joints: Names = ALL
     ) -> None:
         super().__init__(env)
-        columns = sorted(actuator.column for actuator in env.scene[entity].actuators_of(joints))
+        actuators = env.scene[entity].actuators_of(joints)
+        if fixed := [actuator.name for actuator in actuators if not actuator.tunable]:
+            raise ConfigError(
+                f"the actuator {fixed[0]!r} has a law of its own, such as a muscle's or a "
+                "<dcmotor>'s, with no strength to scale; leave its joint out of `joints`"
+            )
+        columns = sorted(actuator.column for actuator in actuators)
         self._vary(env, strength, ResetTerm.ACTUATOR_STRENGTH, columns)
 
 

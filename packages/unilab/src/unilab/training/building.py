@@ -9,13 +9,15 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from unilab.base.env_config import enabled
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv, build_env
+from unilab.envs.plan import make_plan
 from unilab.rl.runtime.placement import Placement
 from unilab.training.config.loading import listed, load_config
 from unilab.training.config.schema import Config
 from unilab.training.config.tree import Tree
 from unilab.training.tensor_runtime import claim_hardware, resolve_on_policy_placement
-from unisim import BackendInfo
+from unisim import BackendInfo, Difference, compare_with_files
 
 Policy = Callable[[Tensor], Tensor]
 """From the actor's observations to its mean action, both on the env's device."""
@@ -46,6 +48,13 @@ def place(cfg: Config) -> Placement:
 def open_env(cfg: Config, placement: Placement | None = None) -> ManagerBasedRlEnv:
     carrier = (placement or place(cfg)).carrier
     return build_env(listed(cfg).env, cfg.sim.name, cfg.sim.options, cfg.training.seed, carrier)
+
+
+def differences_from_files(cfg: Config, variants: int = 1) -> tuple[Difference, ...]:
+    """`cfg` has its catalog listed."""
+    poses = {name: entity.joint_pos for name, entity in enabled(cfg.env.scene.entities).items()}
+    count = min(variants, len(catalog.names)) if (catalog := cfg.env.fixed_model_variants) else 1
+    return compare_with_files(make_plan(first_envs(cfg, count).env), poses, variants)
 
 
 def built_layout(env: ManagerBasedRlEnv, group: str | None = None) -> Tree:

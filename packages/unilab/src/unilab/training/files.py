@@ -42,7 +42,8 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch.touch()
+        scratch.unlink(missing_ok=True)  # it could be a link to a file elsewhere
+        scratch.touch(exist_ok=False)
         try:
             yield scratch
             with scratch.open("rb") as written:

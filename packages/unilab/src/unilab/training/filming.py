@@ -58,6 +58,7 @@ class Filming:
         checkpoint = self._report.with_suffix(".pt")  # a copy, which training will not prune
         devices = [f"training.{k}={v}" for k, v in (self._devices | {"threads": 1}).items()]
         play = ["play", str(checkpoint), *devices, "--video", str(self._video), "--width", "480"]
+        play += ["--foreign-code", "run"]  # it is running here already
         try:
             self._video.parent.mkdir(exist_ok=True)
             saved = checkpoints_in(self._run.checkpoints)

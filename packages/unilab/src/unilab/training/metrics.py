@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from unilab.base.errors import RunError
-from unilab.training.files import require_format, to_json, writing
+from unilab.training.files import replacing, require_format, to_json, writing
 
 FORMAT = 1
 METRICS = "metrics.jsonl"
@@ -39,8 +39,12 @@ def start_metrics(folder: Path, env_steps: int) -> Callable[[int, Mapping[str, f
         values = [{"tag": name, "simple_value": value} for name, value in metrics.items()]
         add_event(step=env_steps, summary={"value": values})
 
-    with writing(path), path.open("ab") as file:
-        file.truncate(sum(size for row, size in _rows(path) if row["env_steps"] <= env_steps))
+    kept = b""
+    if path.exists():
+        size = sum(size for row, size in _rows(path) if row["env_steps"] <= env_steps)
+        kept = path.read_bytes()[:size]
+    with replacing(path) as scratch:  # a new file, since the old one may have a second name
+        scratch.write_bytes(kept)
     add_event(file_version="brain.Event:2")
     add_event(step=env_steps + 1, session_log={"status": SessionLog.START})  # voids later steps
     return log

@@ -25,14 +25,17 @@ _PLAIN = re.compile(r"(?!(?i:null|true|false|yes|no|on|off)$)[A-Za-z_][\w./-]*",
 def task_text(guess: RobotGuess, name: str, source: str) -> tuple[str, dict[str, str]]:
     """The task's YAML, and the reason for each guess by its topic."""
     reasons = dict(guess.reasons)
-    values = (_walking if guess.feet else _reaching)(guess, name, reasons)
+    values = {"walk": _walking, "drive": _driving, "reach": _reaching}[kind_of(guess)](
+        guess, name, reasons
+    )
     values |= {
         "physics": {k: v for k, v in asdict(guess.physics).items() if v is not None},
-        "joints": guess.joints,
+        "joints": guess.joints or None,
         "centre": [round(x, 2) + 0.0 for x in guess.centre],
     }
-    fields = {key: _flow(value) for key, value in values.items()}
+    fields = {key: _flow(value) for key, value in values.items() if value is not None}
     fields |= {f"why_{topic}": _comment(topic, reason) for topic, reason in reasons.items()}
+    fields |= {"posed": "*posed"} if guess.joints else {}
     fields["entity"] = _entity(guess, source, fields)
     fields["tips"] = "\n".join(f"{_text(body)}: {_flow(at)}" for body, at in guess.tips.items())
     fields["actions"] = _reaching_actions(guess)
@@ -41,7 +44,7 @@ def task_text(guess: RobotGuess, name: str, source: str) -> tuple[str, dict[str,
 
 
 def kind_of(guess: RobotGuess) -> str:
-    return "walk" if guess.feet else "reach"
+    return "drive" if guess.wheels else "walk" if guess.feet else "reach"
 
 
 def write_project(task: Path, text: str) -> None:
@@ -91,10 +94,30 @@ def _walking(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str,
     }
 
 
+def _driving(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str, Any]:
+    speed = _short((guess.size_m / _GO2_HIPS_M) ** 0.5)
+    reasons["pace"] = f"Up to {speed:g} m/s and 1 rad/s, as suits a robot of this size."
+    assert guess.entity.pos is not None
+    spin = speed / min(guess.wheels.values())
+    return {
+        "description": f"{name} drives at a commanded velocity.",
+        "wheels": list(guess.wheels),
+        "tyres": guess.tyres,
+        "spin": _short(spin / 2),
+        "forward": _either_way(speed),
+        "push": _either_way(speed / 2),
+        "loose": _short(0.45 * speed),
+        "close": _short(0.2 * speed),
+        "fallen": round(guess.entity.pos[2] - 0.5 * guess.size_m, 3),
+        "distance": _short(max(4.5 * guess.size_m, 0.9)),
+    }
+
+
 def _reaching(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str, Any]:
     return {
         "description": f"{name} reaches for goals.",
         "travel": _travel(guess),
+        "above": None if guess.floor_m is None else round(guess.floor_m + guess.size_m / 25, 3),
         "loose": _short(guess.size_m / 4),
         "close": _short(guess.size_m / 25),
         "distance": _short(2.8 * guess.size_m),
@@ -122,17 +145,21 @@ def _entity(guess: RobotGuess, source: str, fields: Mapping[str, str]) -> str:
     entity = guess.entity
     lines = [f"source: {_flow(source)}"]
     lines += [f"base: {entity.base}"] if entity.base else []
-    lines += [fields["why_executor"], f"fit_primitives: {_flow(entity.fit_primitives)}"]
+    lines += [fields["why_executor"]]
     lines += (
         [] if entity.self_collision else [fields["why_self_collision"], "self_collision: false"]
     )
-    lines += [fields["why_pose"], *([f"pos: {_flow(entity.pos)}"] if entity.pos else [])]
-    lines += ["joint_pos:" if guess.joint_pos else "joint_pos: {}"]
-    lines += [f"  {_text(joint)}: {_flow(value)}" for joint, value in guess.joint_pos.items()]
+    lines += [] if entity.scenery else [fields["why_scenery"], "scenery: false"]
+    lines += [fields["why_pose"]]
+    lines += [f"{k}: {_flow(v)}" for k, v in (("pos", entity.pos), ("quat", entity.quat)) if v]
+    pose = {**guess.joint_pos, **guess.other_joint_pos}
+    lines += ["joint_pos:" if pose else "joint_pos: {}"]
+    lines += [f"  {_text(joint)}: {_flow(value)}" for joint, value in pose.items()]
     lines += [fields["why_gains"], "actuators:" if entity.actuators else "actuators: {}"]
     for number, group in enumerate(entity.actuators, 1):
         lines += [f"  group_{number}:", f"    joints: {_wrapped(group.joints, 6)}"]
         values = {
+            "kind": None if group.kind == "position" else group.kind,
             "stiffness": group.stiffness,
             "damping": group.damping,
             "armature": group.armature,
@@ -144,7 +171,12 @@ def _entity(guess: RobotGuess, source: str, fields: Mapping[str, str]) -> str:
 
 
 def _filled(line: str, fields: Mapping[str, str]) -> str:
-    """A value of several lines is indented as the line that it stands in."""
+    """A value of several lines is indented as the line that it stands in.
+
+    A line that needs a value which this robot lacks is left out.
+    """
+    if not fields.keys() >= set(Template(line).get_identifiers()):
+        return ""
     indent = line[: len(line) - len(line.lstrip())]
     return Template(line).substitute(fields).replace("\n", f"\n{indent}") + "\n"
 

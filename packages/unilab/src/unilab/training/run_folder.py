@@ -13,16 +13,19 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from unilab.base.errors import RunError
+from unilab.base.user_code import StoredCode, enter_run
 from unilab.base.variants import assign_variants
-from unilab.training.building import BuiltEnv
+from unilab.process_context import usable_cores
+from unilab.training.building import BuiltEnv, differences_from_files
 from unilab.training.checkpoints import checkpoints_in, load_checkpoint, load_latest
-from unilab.training.config.loading import allow_imports_from, as_tree
+from unilab.training.config.loading import as_tree
 from unilab.training.config.schema import DEVICE_KEYS, Config
 from unilab.training.config.stored import evaluation_config
 from unilab.training.config.tree import Tree, map_paths, merged
@@ -37,6 +40,7 @@ from unilab.training.files import (
 )
 from unilab.training.metrics import METRICS
 from unilab.training.sources import CODE, SOURCES, with_copied_sources
+from unilab.training.trust import ForeignCode, Gate, trust
 from unisim import find_backend
 
 _CHOSEN = "chosen_by_backend"
@@ -112,6 +116,17 @@ def _tidy(run: Path) -> None:
                 scratch.unlink()
 
 
+def _require_no_way_out(run: Path) -> None:
+    """A source is only read, so that alone may be a link to a file elsewhere."""
+    for link in (path for path in run.rglob("*") if path.is_symlink()):
+        is_only_read = link.is_file() and link.is_relative_to(run / SOURCES)
+        if not is_only_read and not Path(os.path.realpath(link)).is_relative_to(run):
+            raise RunError(
+                f"{link} is a link to {link.readlink()}, and nothing is written outside a run's "
+                "folder; replace the link with a copy, or remove it"
+            )
+
+
 class RunFolder:
     """`chosen` is a checkpoint that the user named in place of the folder."""
 
@@ -133,7 +148,7 @@ class RunFolder:
                 _tidy(path)
 
     @classmethod
-    def open(cls, given: Path) -> "RunFolder":
+    def open(cls, given: Path, foreign_code: ForeignCode = "ask") -> "RunFolder":
         """`given` is a run's folder, or one of its checkpoints."""
         path = given.expanduser().resolve()
         run = cls(path.parent.parent, path) if path.is_file() else cls(path)
@@ -149,18 +164,14 @@ class RunFolder:
                 f"is not a run folder (it has no {RECORD})" if path.exists() else "does not exist"
             )
             raise RunError(f"{given} {problem}{hint or '; name a folder that `unilab train` made'}")
-        allow_imports_from(run.path / CODE)
-        if (run.path / CODE).is_dir():
-            _log.info(
-                f"The run has its own copy of your terms, in {run.path / CODE}. Edit them there, "
-                "and put there any file that they expect beside them."
-            )
+        enter_run(StoredCode(run.path, run.path / CODE, Gate(run.path, foreign_code)))
         return run
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the run for training."""
         with _locked(self.path):
+            _require_no_way_out(self.path)
             with writing(self.path):
                 (self.path / _STARTING).touch()  # a read-only run is refused before any work
             _tidy(self.path)
@@ -202,10 +213,15 @@ class RunFolder:
         settled = {"training": {"run_dir": None}, "sim": {"options": dict(info.pinned_options)}}
         tree = merged(as_tree(cfg), settled)
         # Every command settles these afresh.
-        tree["sim"]["options"].pop(find_backend(cfg.sim.name).threads_option, None)
+        tree["sim"]["options"].pop(
+            threads_option := find_backend(cfg.sim.name).threads_option, None
+        )
         tree["training"] = {k: v for k, v in tree["training"].items() if k not in DEVICE_KEYS}
         with writing(self.path / SOURCES):
             tree = with_copied_sources(tree, self.path)
+        for each in (differences := differences_from_files(cfg)):
+            if each.verdict == "unexplained":
+                _log.warning(f"the scene is not what its file describes: {each}")
         record = {
             "format": RUN_FORMAT,
             "commands": commands,
@@ -221,13 +237,25 @@ class RunFolder:
             "threads": info.threads,
             **audit,
             "backend_transfer": built.transfer,
+            "asked_threads": {
+                "training.threads": cfg.training.threads,
+                f"sim.options.{threads_option}": cfg.sim.options.get(threads_option or ""),
+            },
             "notes": info.notes,
+            "differences": [asdict(each) for each in differences],
             "layout": built.layout,
             "config": tree,
             "generated": generated,
             "variant_assignment": catalog and assign_variants(catalog, envs_of_all_ranks).tolist(),
         }
         write_json(self.path / RECORD, record)
+        trust(self.path)
+
+    def asked_threads(self, backend: str) -> list[str]:
+        """As overrides, the numbers of threads that the run was given, if this machine has them."""
+        asked = self.record().get("asked_threads", {})
+        keys = ("training.threads", f"sim.options.{find_backend(backend).threads_option}")
+        return [f"{key}={min(asked[key], usable_cores())}" for key in keys if asked.get(key)]
 
     def _chosen_by_backend(self, asked: Tree, pinned: Mapping[str, Any]) -> list[str]:
         """The pinned options that the user did not ask for, now or in an earlier command."""

@@ -7,7 +7,7 @@ import logging
 import shlex
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ from unilab.training.config.stored import resume_config
 from unilab.training.config.tree import Tree
 from unilab.training.evaluation import evaluate_run
 from unilab.training.export.policy_file import export_or_warn
+from unilab.training.files import SUMMARY, read_field
 from unilab.training.filming import Filming
 from unilab.training.metrics import start_metrics
 from unilab.training.progress import progress_bar
@@ -84,6 +85,8 @@ def resume(run: RunFolder, arguments: Sequence[str], started: float) -> Outcome 
         record = run.record()
         stored = checked(record["config"], [], record["config"])
         cfg = resume_config(record["config"], record["generated"], arguments)
+        if threads := run.asked_threads(cfg.sim.name):
+            cfg = resume_config(record["config"], record["generated"], [*threads, *arguments])
         placement = _place(cfg, ranks)
         same_catalog = cfg.env.fixed_model_variants == stored.env.fixed_model_variants
         generated, cfg = record["generated"] if same_catalog else _generated(cfg), listed(cfg)
@@ -211,12 +214,25 @@ def _generated(cfg: Config) -> Tree | None:
     return catalog.generate.model_dump() if catalog and catalog.generate else None
 
 
+def _summed_up_at(run: RunFolder) -> int:
+    with suppress(RunError, TypeError):  # a damaged summary is not worth keeping
+        return int(read_field(run.path / SUMMARY, "env_steps"))
+    return 0
+
+
 def _sum_up(
     run: RunFolder, cfg: Config, counters: _Counters, started: float, arguments: Sequence[str] = ()
 ) -> Outcome:
     policy = export_or_warn(run)
     chosen = cfg.training.model_dump(include=set(DEVICE_KEYS), exclude_none=True)
-    scores = evaluate_run(run, [*arguments, *(f"training.{k}={v}" for k, v in chosen.items())])
+    scores = evaluate_run(
+        run,
+        [
+            *run.asked_threads(cfg.sim.name),
+            *arguments,
+            *(f"training.{k}={v}" for k, v in chosen.items()),
+        ],
+    )
     summary = {
         "env_steps": counters.env_steps,
         "wall_s": time.monotonic() - started,
@@ -225,7 +241,10 @@ def _sum_up(
         "policy": policy,
         "eval": scores,
     }
-    run.write_summary(summary)
+    if _summed_up_at(run) > counters.env_steps:
+        _log.warning(f"{SUMMARY} is of a longer training than this one, and is kept")
+    else:
+        run.write_summary(summary)
     with open_wandb(run.path, cfg) as wandb:
         wandb.write_scores(scores)
     return run, summary

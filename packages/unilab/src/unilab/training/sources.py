@@ -1,14 +1,14 @@
 """Copies what a run was built from into its folder, so that it can be moved and outlives edits."""
 
+import re
 import shutil
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+from unilab.base.user_code import own_modules
 from unilab.training.config.catalog import entries_of, find_files
-from unilab.training.config.loading import import_roots
 from unilab.training.config.tree import CATALOG, Key, Tree, map_paths, merged, nested, walk
 from unilab.training.files import replacing
 from unisim import bundle_sources
@@ -29,7 +29,7 @@ def with_copied_sources(tree: Tree, run: Path) -> Tree:
     groups: dict[Key, list[Path]] = defaultdict(list)
 
     def note(key: Key, text: str) -> str:
-        if not Path(text).is_relative_to(run / SOURCES):
+        if not Path(text).is_relative_to(run / SOURCES) or ".." in Path(text).parts:
             groups[key].append(Path(text))
         return text
 
@@ -39,6 +39,7 @@ def with_copied_sources(tree: Tree, run: Path) -> Tree:
         kind, name, copy = "models", key[-2] if key[-1] == "source" else "variants", bundle_sources
         if key[-1] == "motion_file":
             kind, name, copy = "motions", key[-3], _copy_files
+        name = re.sub(r"[^\w-]", "_", name)[:100] or kind
         names = (name if number == 1 else f"{name}-{number}" for number in count(1))
         folder = next(f for n in names if not (f := run / SOURCES / kind / n).exists())
         copies.update(zip(paths, copy(paths, folder), strict=True))
@@ -58,14 +59,7 @@ def _copy_files(sources: Sequence[Path], folder: Path) -> list[Path]:
 
 def _copy_code(folder: Path) -> None:
     """The modules that were imported from beside a task file or from the working folder."""
-    roots = tuple(map(str, import_roots))
-    for name, module in list(sys.modules.items()):
-        file = str(getattr(module, "__dict__", {}).get("__file__"))
-        if name == "__main__" or not file.startswith(roots):
-            continue
-        stem = Path(*name.split("."))
-        for root in import_roots:
-            for relative in (stem.with_suffix(".py"), stem / "__init__.py"):
-                if root != folder and Path(file) == root / relative and Path(file).is_file():
-                    with replacing(folder / relative) as scratch:
-                        shutil.copyfile(file, scratch)
+    for relative, file in own_modules().items():
+        if file.is_file() and file != folder / relative:
+            with replacing(folder / relative) as scratch:
+                shutil.copyfile(file, scratch)

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM ask the training loop to save and stop. A later signal does not wait."""
+"""Ctrl-C, SIGTERM and SIGHUP ask the training loop to save and stop. A later one does not wait."""
 
 import signal
 import threading
@@ -36,7 +36,9 @@ def stop_requests() -> Iterator[list[int]]:
             raise KeyboardInterrupt
 
     catchable = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if catchable else ()
+    numbers: tuple[int, ...] = (signal.SIGINT, signal.SIGTERM) if catchable else ()
+    if catchable and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers += (signal.SIGHUP,)
     before = {number: signal.signal(number, request) for number in numbers}
     try:
         yield requests

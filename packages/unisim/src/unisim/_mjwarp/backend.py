@@ -97,13 +97,20 @@ class MjwarpBackend(SimBackend):
         with wp.ScopedDevice(self._device):
             wp.synchronize_device()  # the old graphs may still be running
             self._graphs.clear()
-            self._views, start = {}, 0
+            earlier, self._views, start = self._views, {}, 0
             data = wp.zeros(sum(map(prod, shapes.values())), dtype=float)
             for reading, shape in shapes.items():
                 if size := prod(shape):
                     self._views[reading] = data[start : start + size].reshape(shape)
                     start += size
+            # That computes forces too, for the present state and not the last step.
+            forces = [wp.clone(worlds.data.actuator_force) for worlds in self._groups]
             self._publish_all()
+            for worlds, force in zip(self._groups, forces, strict=True) if self._steps else ():
+                wp.copy(worlds.data.actuator_force, force)
+                worlds.publish(self._views, worlds.everyone)
+            if Reading.SENSORS in earlier.keys() & self._views:
+                wp.copy(self._views[Reading.SENSORS], earlier[Reading.SENSORS])
         # On the CPU the same memory goes out as NumPy's, whose DLPack export NumPy may write to.
         return Frame(data.numpy() if self._device.is_cpu else data, shapes)
 

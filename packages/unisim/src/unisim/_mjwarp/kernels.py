@@ -105,6 +105,7 @@ def body_velocity(
 def set_actuators(
     marked: wp.array[wp.bool],
     follows: wp.array[int],
+    tunable: wp.array[wp.bool],
     nominal: wp.array3d[float],
     stiffness: wp.array2d[float],
     damping: wp.array2d[float],
@@ -115,7 +116,7 @@ def set_actuators(
 ) -> None:
     """`Actuation.parameters`, with its tables packed as (3 gains, bias, 2 force limits)."""
     world, actuator = wp.tid()
-    if marked[world]:
+    if marked[world] and tunable[actuator]:
         own = nominal[world, actuator]
         factor = strength[world, actuator]
         bias[world, actuator, 0] = factor * own[3]
@@ -127,6 +128,38 @@ def set_actuators(
             gain[world, actuator, 0] = -bias[world, actuator, follows[actuator]]
         for k in range(2):
             force_range[world, actuator, k] = factor * own[4 + k]
+
+
+@wp.kernel
+def scale_caps(
+    marked: wp.array[wp.bool],
+    actuators: wp.array[int],
+    parts: wp.array[int],
+    nominal: wp.array2d[wp.vec2],
+    strength: wp.array2d[float],
+    caps: wp.array2d[wp.vec2],
+) -> None:
+    world, k = wp.tid()
+    if marked[world]:
+        caps[world, parts[k]] = nominal[world, parts[k]] * strength[world, actuators[k]]
+
+
+@wp.kernel
+def hold_pose(
+    marked: wp.array[wp.bool],
+    columns: wp.array[int],
+    weights: wp.array2d[float],
+    offsets: wp.array[float],
+    qpos: wp.array2d[float],
+    target: wp.array2d[float],
+) -> None:
+    """One `Holding`."""
+    world, k = wp.tid()
+    if marked[world]:
+        value = offsets[k]
+        for joint in range(qpos.shape[1]):
+            value += qpos[world, joint] * weights[joint, k]
+        target[world, columns[k]] = value
 
 
 @wp.func

@@ -27,6 +27,7 @@ WRITTEN = (
     *("body_mass", "body_inertia", "body_ipos", "geom_size", "geom_friction"),
     *("dof_damping", "dof_armature", "dof_frictionloss"),
     *("actuator_gainprm", "actuator_biasprm", "actuator_forcerange"),
+    *("jnt_actfrcrange", "tendon_actfrcrange"),
 )
 DERIVED = (
     *("body_subtreemass", "body_invweight0", "dof_invweight0", "dof_length", "actuator_acc0"),

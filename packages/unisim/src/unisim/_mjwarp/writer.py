@@ -55,9 +55,27 @@ class TermWriter:
         self._targets |= {term: attrgetter(name)(model) for term, name in _MODEL_FIELDS.items()}
         for term in ACTUATOR_TERMS:
             self._targets[term] = wp.array(actuation.defaults[term][group.envs], dtype=float)
-        tables = actuation.gain, actuation.bias[..., None], actuation.force_range
+        tables = actuation.gain, actuation.bias[..., :1], actuation.force_range
         self._nominal = wp.array(np.concatenate(tables, axis=-1)[group.envs], dtype=float)
         self._follows = wp.array(actuation.follows, dtype=int)
+        self._tunable = wp.array(actuation.tunable, dtype=bool)
+        self._caps = {
+            field: [
+                wp.array(caps.actuators, dtype=int),
+                wp.array(caps.parts, dtype=int),
+                wp.array(caps.ranges[group.envs], dtype=wp.vec2),
+            ]
+            for field, caps in actuation.caps.items()
+        }
+        self._holdings = {
+            field: [
+                wp.array(holding.columns, dtype=int),
+                wp.array(holding.weights, dtype=float),
+                wp.array(holding.offsets, dtype=float),
+            ]
+            for field, holding in actuation.holdings.items()
+        }
+        self._hold_pose(worlds.everyone)
         self._added_damping = wp.array(actuation.added_damping, dtype=float)
 
         geoms = group.ids["geom"]
@@ -117,14 +135,25 @@ class TermWriter:
             worlds.publish(views, self._touched.marked)
 
         if model.nu:
-            inputs = [self._retuned.marked, self._follows, self._nominal]
+            inputs = [self._retuned.marked, self._follows, self._tunable, self._nominal]
             inputs += [self._targets[term] for term in ACTUATOR_TERMS]
             outputs = model.actuator_gainprm, model.actuator_biasprm, model.actuator_forcerange
             inputs += [floats(output, model.nu) for output in outputs]
             wp.launch(kernels.set_actuators, (worlds.count, model.nu), inputs)
+        for field, tables in self._caps.items():
+            strength, caps = self._targets[ResetTerm.ACTUATOR_STRENGTH], getattr(model, field)
+            inputs = [self._retuned.marked, *tables, strength, caps]
+            wp.launch(kernels.scale_caps, (worlds.count, len(tables[0])), inputs)
+        self._hold_pose(self._restarted.marked)
         if with_constants:
             only_if(self._stale.any, self._derive_constants)
         only_if(self._touched.any, publish)
+
+    def _hold_pose(self, marked: wp.array) -> None:
+        data = self._worlds.data
+        for field, tables in self._holdings.items():
+            inputs = [marked, *tables, data.qpos, getattr(data, field)]
+            wp.launch(kernels.hold_pose, (len(marked), len(tables[0])), inputs)
 
     def _derive_constants(self) -> None:
         worlds = self._worlds

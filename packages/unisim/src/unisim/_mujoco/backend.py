@@ -25,6 +25,7 @@ _FIELDS = READING_FIELDS | {Reading.BODY_VEL: "xvel"}
 _CURRENT_AFTER_STEP = {Reading.DIVERGED, Reading.QPOS, Reading.QVEL, Reading.ACTUATOR_FORCE}
 _NO_STAGE, _ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_NONE), int(mujoco.mjtStage.mjSTAGE_ACC)
 _SNAPSHOT_FIELDS = ("time", "qpos", "qvel", "act", "ctrl", "qacc_warmstart", "xfrc_applied")
+_RARE_STATE = ("history", "plastic")  # The vector executor has neither, and refuses such a model.
 
 
 class MujocoBackend(SimBackend):
@@ -58,9 +59,19 @@ class MujocoBackend(SimBackend):
             versions={name: version(name) for name in ("unisim", "mjbatch-uni", "mujoco")},
             notes=(*scene.notes, batch.executor_reason) if lacks_core else scene.notes,
         )
+        model = scene.pools.pools[0].model
+        self._state = _SNAPSHOT_FIELDS + tuple(f for f in _RARE_STATE if getattr(model, f"n{f}"))
+        self._force = np.zeros((plan.num_envs, scene.layout.nu), np.float32)
+        self._views: dict[Reading, Array] = {}
+        self._writer.hold_pose(np.arange(plan.num_envs))
+        self._batch.forward(None, _ALL_STAGES)
+        self._publish(None)
         self.watch(())
 
     def watch(self, readings: Collection[Reading]) -> Frame:
+        # Computing a new reading computes forces too, for the present state and not the last step.
+        forces = {Reading.ACTUATOR_FORCE: self._force.copy()}
+        forces |= {r: view for r, view in self._views.items() if r is Reading.SENSORS}
         values = {reading: self._read(reading, None) for reading in readings}
         data = np.empty(sum(value.size for value in values.values()), np.float32)
         frame = Frame(data, {reading: value.shape for reading, value in values.items()})
@@ -70,6 +81,9 @@ class MujocoBackend(SimBackend):
         self._stage = _NO_STAGE if current else int(mujoco.mjtStage.mjSTAGE_VEL)
         self._batch.forward(None, _ALL_STAGES)
         self._publish(None)
+        self._force = forces[Reading.ACTUATOR_FORCE]
+        for reading in forces.keys() & self._views:
+            self._views[reading][:] = forces[reading]
         return frame
 
     def step(self, control: Array) -> None:
@@ -80,9 +94,9 @@ class MujocoBackend(SimBackend):
     def commit(self, payload: ResetPayload) -> None:
         touched = np.array(payload.restart, bool)
         needs_constants = np.zeros(len(touched), bool)
-        if len(ids := touched.nonzero()[0]):
-            self._batch.reset(ids, _NO_STAGE)
-            self._diverged[ids] = False
+        if len(restarted := touched.nonzero()[0]):
+            self._batch.reset(restarted, _NO_STAGE)
+            self._diverged[restarted] = False
         for term, (mask, rows) in payload.writes.items():
             if len(ids := mask.nonzero()[0]):
                 self._writer.write(term, ids, rows[ids])
@@ -90,6 +104,8 @@ class MujocoBackend(SimBackend):
                 if term in NEED_SET_CONST:
                     needs_constants[ids] = True
         self._writer.finish()
+        if len(restarted):
+            self._writer.hold_pose(restarted)
         if len(ids := needs_constants.nonzero()[0]):
             self._batch.set_const(ids)
         if len(ids := touched.nonzero()[0]):
@@ -103,11 +119,12 @@ class MujocoBackend(SimBackend):
         return self._scene.constant(constant)
 
     def snapshot(self) -> dict[str, NDArray[Any]]:
-        return {name: np.array(self._batch.read(name)) for name in _SNAPSHOT_FIELDS}
+        return {name: np.array(self._batch.read(name)) for name in self._state}
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
-        for name in _SNAPSHOT_FIELDS:
-            self._batch.write(name, None, snapshot[name])
+        for name in self._state:
+            if name in snapshot:  # an early release left the rare fields out
+                self._batch.write(name, None, snapshot[name])
         self._diverged[:] = False
         self._batch.forward(None, _ALL_STAGES)
         self._publish(None)
@@ -135,8 +152,10 @@ class MujocoBackend(SimBackend):
                     f"set sim.options.memory_mb={ceil(4 * room_mb)}"
                 )
         with np.errstate(all="ignore"):  # a diverged env's values may not fit in float32
+            rows = slice(None) if ids is None else ids
+            self._force[rows] = self._read(Reading.ACTUATOR_FORCE, ids)
             for reading, view in self._views.items():
-                view[slice(None) if ids is None else ids] = self._read(reading, ids)
+                view[rows] = self._read(reading, ids)
 
     def _read(self, reading: Reading, ids: NDArray[np.intp] | None) -> NDArray[Any]:
         if reading is Reading.DIVERGED:

@@ -41,3 +41,18 @@ class TermWriter:
             parameters[..., :3] = values
             self._batch.write(field, ids, parameters)
         self._batch.write("actuator_forcerange", ids, force_range)
+        strength = self._tuning[ResetTerm.ACTUATOR_STRENGTH][ids]
+        for field, (actuators, parts, nominal) in self._actuation.caps.items():
+            ranges = nominal[ids]
+            ranges[:, parts] *= strength[:, actuators, None]
+            self._batch.write(field, ids, ranges)
+
+    def hold_pose(self, ids: NDArray[np.intp]) -> None:
+        for field, holding in self._actuation.holdings.items():
+            rows = self._batch.read(field, ids).copy()
+            qpos = self._batch.read("qpos", ids)
+            # Not a matrix product, whose last digits depend on the number of rows.
+            rows[:, holding.columns] = (
+                np.einsum("eq,qc->ec", qpos, holding.weights) + holding.offsets
+            )
+            self._batch.write(field, ids, rows)

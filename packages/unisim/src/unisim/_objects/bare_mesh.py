@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 
 from unisim._objects import repair
-from unisim._objects.geometry import Array, Mesh, convex_hull
+from unisim._objects.geometry import Array, Mesh, convex_hull, cross, norm
 from unisim._objects.mesh_files import read_mesh
 from unisim.errors import SourceError
 
@@ -22,16 +22,20 @@ CLEARLY_CONCAVE_FILL = 0.8
 
 _FLAT_RATIO = 1e-4  # of thickness to length
 _MIN_FILL = 1e-3  # below this the surface is a loose sheet that bounds nothing
-_CONCAVE_NOTE = "A concave mesh, which collides as its convex hull."
+_WIDE_OPEN = 0.05  # of the surface
 
 
 @dataclass(frozen=True)
 class Solid:
-    """A closed mesh in metres about its centroid, and the share of its hull that it fills."""
+    """A closed mesh in metres about its centroid, and the share of its hull that it fills.
+
+    `remarks` is what the user should hear of the file.
+    """
 
     mesh: Mesh
     hull: Mesh
     fill: float
+    remarks: tuple[str, ...] = ()
 
     def mass_properties(self, density: float) -> tuple[float, Array]:
         """The mass, and the inertia in the order of MJCF's `fullinertia`."""
@@ -39,7 +43,7 @@ class Solid:
         return density * self.mesh.volume(), density * inertia
 
 
-def mesh_spec(path: Path, scale: float, density: float) -> mujoco.MjSpec:
+def mesh_spec(path: Path, scale: float, density: float, notes: list[str]) -> mujoco.MjSpec:
     """A free body "root" with one mesh geom. `scale` gives metres; `density` is in kg/m³."""
     check_positive("density", density)
     solid = read_solid(path, scale)
@@ -55,14 +59,12 @@ def mesh_spec(path: Path, scale: float, density: float) -> mujoco.MjSpec:
     body.mass, body.fullinertia = solid.mass_properties(density)
     body.add_freejoint(name="root")
     body.add_geom(name="part_0", type=mujoco.mjtGeom.mjGEOM_MESH, meshname="part_0")
-    if solid.fill < CLEARLY_CONCAVE_FILL:
-        spec.comment = _CONCAVE_NOTE
+    notes += solid.remarks
+    if solid.fill < CLEARLY_CONCAVE_FILL and not solid.remarks:
+        notes.append(
+            "the mesh is concave but collides as its convex hull; `unilab tools import` splits it"
+        )
     return spec
-
-
-def is_concave(spec: mujoco.MjSpec) -> bool:
-    """Whether `mesh_spec` made this spec of a mesh that is clearly smaller than its hull."""
-    return bool(spec.comment == _CONCAVE_NOTE)
 
 
 def check_positive(key: str, value: float) -> None:
@@ -74,19 +76,32 @@ def read_solid(path: Path, scale: float) -> Solid:
     check_positive("scale", scale)
     mesh = read_mesh(path)
     corners = mesh.corners.reshape(-1, 3)
+    unused = 1 - len(np.unique(mesh.faces)) / len(mesh.vertices)
     low, high = corners.min(axis=0), corners.max(axis=0)
     _check_size(path, float((high - low).max()), scale)
     mesh = repair.weld(Mesh((mesh.vertices - (low + high) / 2) * scale, mesh.faces))
     _check_not_flat(path, mesh)
     hull = convex_hull(mesh.vertices)
-    mesh = repair.close(mesh)
+    surface, mesh = _area(mesh), repair.close(mesh)
+    missing, remarks = 1 - surface / _area(mesh), list[str]()
+    if missing > 1e-9 and (unused > _WIDE_OPEN or missing > _WIDE_OPEN):
+        cut = f", and no face uses {unused:.0%} of its vertices" if unused > 0.005 else ""
+        remarks.append(
+            f"the mesh is open, as in a file that was cut off: {missing:.0%} of its surface is "
+            f"missing{cut}. Its holes are capped, so its mass and shape are a guess; export it "
+            "again as a closed solid"
+        )
     fill = mesh.volume() / hull.volume()
     if fill < _MIN_FILL or not _could_be_inertia(mesh):
         mesh, fill = hull, 1.0
     centre = mesh.centroid()
-    return Solid(
-        Mesh(mesh.vertices - centre, mesh.faces), Mesh(hull.vertices - centre, hull.faces), fill
-    )
+    mesh, hull = (Mesh(each.vertices - centre, each.faces) for each in (mesh, hull))
+    return Solid(mesh, hull, fill, tuple(remarks))
+
+
+def _area(mesh: Mesh) -> float:
+    a, b, c = mesh.corners.transpose(1, 0, 2)
+    return float(norm(cross(b - a, c - a)).sum() / 2)
 
 
 def _could_be_inertia(mesh: Mesh) -> bool:

@@ -7,6 +7,7 @@ wrote, and that nobody has edited since, is ever replaced.
 
 import hashlib
 import io
+import logging
 import os
 import unicodedata
 import uuid
@@ -46,6 +47,8 @@ def import_meshes(
     imported = []
     for source, target in zip(sources, _targets(sources, out), strict=True):
         solid = read_solid(source, scale)
+        for remark in solid.remarks:
+            logging.getLogger("unisim").warning(f"{source}: {remark}")
         if solid.fill >= CONVEX_FILL:
             parts, cached = [convex_hull(solid.hull.vertices, MAX_HULL_VERTICES).vertices], False
         else:

@@ -7,6 +7,7 @@ import numpy as np
 from unisim._objects.geometry import cross, norm
 from unisim._robots.legs import Leg
 from unisim._robots.robot import Robot
+from unisim._robots.wheels import Wheel
 from unisim.plan import ActuatorPlan
 
 Gains = dict[int, tuple[float, float]]
@@ -15,6 +16,7 @@ Gains = dict[int, tuple[float, float]]
 _GRAVITY = 9.81
 # Rotor inertia over stiffness, in s². It keeps a servo below 60 rad/s, however light its link is.
 _ARMATURE = 1 / 3500
+_WHEEL_RESPONSE_S = 0.04
 
 
 def leg_gains(robot: Robot, legs: list[Leg], height: float) -> Gains:
@@ -47,6 +49,20 @@ def holding_gains(robot: Robot, joints: list[int]) -> Gains:
         inertia = model.dof_M0[model.jnt_dofadr[joint]] + (_armature(robot, joint, stiffness) or 0)
         gains[joint] = stiffness, 2 * (stiffness * inertia) ** 0.5
     return gains
+
+
+def wheel_servos(robot: Robot, wheels: list[Wheel]) -> tuple[ActuatorPlan, ...]:
+    """Velocity servos that together bring the robot to its speed in about `_WHEEL_RESPONSE_S`."""
+    share = robot.model.body_subtreemass[robot.root] / len(wheels)
+    groups = defaultdict(list)
+    for wheel in wheels:
+        if not robot.has_servo(wheel.joint, "velocity"):
+            damping = share * wheel.radius**2 / _WHEEL_RESPONSE_S
+            groups[float(f"{damping:.2g}")].append(robot.name(wheel.joint))
+    return tuple(
+        ActuatorPlan(tuple(joints), "velocity", damping=damping)
+        for damping, joints in groups.items()
+    )
 
 
 def servos(robot: Robot, gains: Gains) -> tuple[ActuatorPlan, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import mujoco
 
+from unisim._fidelity.compare import compare
 from unisim._robots.robot import Robot
 from unisim._scene.assembly import SceneBuilder
 from unisim._scene.diagnostics import some
@@ -39,6 +40,7 @@ def inspect(source: Path, base: Base | None) -> ModelReport:
         executor=executor,
         executor_reason=reason,
         problems=tuple(problems),
+        differences=compare(ScenePlan(1, (robot.entity,)), {}, 1),
     )
 
 

@@ -8,18 +8,23 @@ from mujoco import minimize
 
 from unisim._objects.geometry import Array, norm
 from unisim._robots.robot import Robot
+from unisim._robots.wheels import Wheel
 
 _CROUCH = {True: 0.945, False: 0.7}  # hip height over a straight leg's, by whether it is a biped
 
 
 @dataclass(frozen=True)
 class Leg:
-    """`joints` move no other limb. `sole` is points on the underside of `foot`, in its frame."""
+    """`joints` move no other limb. `sole` is points on the underside of `foot`, in its frame.
+
+    A leg that ends in a wheel has the hub for its sole, and the wheel is not among its joints.
+    """
 
     joints: list[int]
     foot: int
     sole: Array
     length: float
+    radius: float = 0.0
 
     def hip(self, robot: Robot) -> Array:
         return np.array(robot.data.xanchor[self.joints[0]])
@@ -27,7 +32,9 @@ class Leg:
     def contact(self, robot: Robot) -> Array:
         """Under the middle of the sole, as low as its lowest point."""
         points = robot.in_world(self.foot, self.sole)
-        return np.array([*(points.min(0) + points.max(0))[:2] / 2, points[:, 2].min()])
+        return np.array(
+            [*(points.min(0) + points.max(0))[:2] / 2, points[:, 2].min() - self.radius]
+        )
 
 
 def find_legs(robot: Robot, drivable: list[int]) -> list[Leg]:
@@ -48,6 +55,19 @@ def find_legs(robot: Robot, drivable: list[int]) -> list[Leg]:
         for limb, height in zip(limbs, heights, strict=True)
         if height < min(heights) + 0.25 * limb.length
     ]
+
+
+def legs_on(robot: Robot, wheels: list[Wheel], drivable: list[int]) -> list[Leg]:
+    """Each wheel's leg, if every wheel has two or more motors of its own above it."""
+    chains, legs = [robot.chain(wheel.body) for wheel in wheels], []
+    for wheel, chain in zip(wheels, chains, strict=True):
+        shared = {joint for other in chains if other is not chain for joint in other}
+        own = [j for j in chain if j in drivable and j not in shared and j != wheel.joint]
+        if len(own) < 2:
+            return []
+        length = norm(np.diff(robot.data.xanchor[[*own, wheel.joint]], axis=0)).sum() + wheel.radius
+        legs.append(Leg(own, wheel.body, wheel.hub[None], float(length), wheel.radius))
+    return legs
 
 
 def _limb(robot: Robot, joints: list[int], geoms: list[int]) -> Leg:
@@ -89,7 +109,7 @@ def standing_pose(robot: Robot, legs: list[Leg], start: Array) -> Array:
     if spread > size / 2:  # legs that sprawl, as an insect's do
         outward, straight = outward * 0.6 * size / spread, 0.6 * size
     places = hips[:, :2] - hips[:, :2].mean(0) + outward
-    height = hips[:, 2].mean() - _CROUCH[biped] * straight
+    height = hips[:, 2].mean() - _CROUCH[biped and not legs[0].radius] * straight
     low, high = robot.limits[joints].T
     margin = np.minimum(0.05 * (high - low), 0.1)
     pose = start.copy()
@@ -101,7 +121,7 @@ def standing_pose(robot: Robot, legs: list[Leg], start: Array) -> Array:
         errors = [0.02 * (angles - start[joints])]
         for leg, place, turn in zip(legs, places, turns, strict=True):
             errors.append((leg.contact(robot) - (*(centre + place), height)) * (1, 1, 3) / size)
-            if biped and len(leg.joints) >= 4:
+            if biped and len(leg.joints) >= 4 and not leg.radius:
                 errors.append(robot.data.xmat[leg.foot] - turn)
         return np.concatenate(errors)
 
@@ -135,8 +155,9 @@ def _depth(robot: Robot, legs: list[Leg]) -> float:
     depths = []
     for leg in legs:
         steps = np.diff([*robot.data.xanchor[leg.joints], leg.contact(robot)], axis=0)
+        steps[-1, 2] += leg.radius
         steps[:, 0] *= np.abs(robot.data.xaxis[leg.joints, 0]) < 0.7  # not along a joint's own axis
-        depths.append(norm(steps[:, [0, 2]]).sum())
+        depths.append(norm(steps[:, [0, 2]]).sum() + leg.radius)
     return float(min(depths))
 
 

@@ -9,7 +9,7 @@ from unisim._objects.geometry import Array
 from unisim._scene.diagnostics import diagnosing
 from unisim._scene.entities import prepare_entity, root_body
 from unisim._scene.fitting import outline
-from unisim._scene.layout import describe_actuator
+from unisim._scene.layout import describe_actuator, find_followers
 from unisim.plan import Base, EntityPlan, GroundPlan, PhysicsOptions, ScenePlan
 from unisim.registry import create_backend
 
@@ -24,11 +24,14 @@ class Robot:
         joints: the hinges and slides.
         limits: (joints of any kind, 2), infinite where there is none.
         reference: the pose in which the file draws the robot.
-        leaders: for a joint that follows another, that one and the polynomial's coefficients.
+        leaders: for a joint that follows another, that one, and its value from that one's.
     """
 
-    def __init__(self, source: Path, base: Base | None) -> None:
-        self.entity, self.notes = EntityPlan("robot", source, base=base), list[str]()
+    def __init__(self, source: Path, base: Base | None, scenery: bool = True) -> None:
+        self.entity, self.notes = (
+            EntityPlan("robot", source, base=base, scenery=scenery),
+            list[str](),
+        )
         with diagnosing(f"cannot use {source}", []):
             plan = ScenePlan(1, (self.entity,))
             spec = prepare_entity(plan, self.entity, source, False, self.notes)
@@ -42,11 +45,7 @@ class Robot:
             model.jnt_limited[:, None], model.jnt_range, [-np.inf, np.inf]
         )
         self.reference: Array = model.qpos0[model.jnt_qposadr]
-        couples = (model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)) & (model.eq_obj2id >= 0)
-        self.leaders: dict[int, tuple[int, Array]] = {
-            int(model.eq_obj1id[index]): (int(model.eq_obj2id[index]), model.eq_data[index, :5])
-            for index in np.flatnonzero(couples & model.eq_active0)
-        }
+        self.leaders = find_followers(model)
         collides = (model.geom_contype | model.geom_conaffinity) != 0
         collides[model.pair_geom1] = collides[model.pair_geom2] = True
         solid = (
@@ -62,12 +61,25 @@ class Robot:
     def is_slide(self, joint: int) -> bool:
         return bool(self.model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE)
 
+    def has_servo(self, joint: int, kind: str = "position") -> bool:
+        """A position servo may be behind a gear."""
+        return any(
+            each.joint == self.name(joint)
+            and (each.kind == kind or (kind == "position" and each.linkage))
+            for each in self.actuators
+        )
+
+    def stiffness(self, joint: int) -> float:
+        """Of the file's own servo, at the joint."""
+        (column,) = (each.column for each in self.actuators if each.joint == self.name(joint))
+        actuator = self.model.actuator(column)
+        return float(-actuator.biasprm[1] * actuator.gear[0] ** 2)
+
     def within_limits(self, pose: Array) -> Array:
         """`pose`, clipped, with each following joint where its leader puts it."""
         pose = pose.clip(*self.limits.T)
-        for joint, (leader, coefficients) in self.leaders.items():
-            change = np.polyval(coefficients[::-1], pose[leader] - self.reference[leader])
-            pose[joint] = np.clip(self.reference[joint] + change, *self.limits[joint])
+        for joint, (leader, polynomial) in self.leaders.items():
+            pose[joint] = np.clip(polynomial(pose[leader]), *self.limits[joint])
         return pose
 
     def move_to(self, pose: Array) -> None:

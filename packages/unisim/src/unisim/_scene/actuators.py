@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._scene.diagnostics import some
 from unisim._scene.speed_limits import limit_speed
 from unisim.errors import PlanError
 from unisim.layout import match_names
@@ -37,14 +38,14 @@ def actuator_kind(
     return "velocity" if bias[1] == 0 and bias[2] == -gain else "other"
 
 
-def apply_actuators(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
+def apply_actuators(spec: mujoco.MjSpec, entity: EntityPlan, notes: list[str]) -> None:
     joints = [joint for joint in spec.joints if joint.type in _SCALAR_JOINTS]
     names = [joint.name for joint in joints]
     on_joint: dict[str, list[mujoco.MjsActuator]] = {name: [] for name in names}
     for actuator in spec.actuators:
         if actuator.trntype == mujoco.mjtTrn.mjTRN_JOINT and actuator.target in on_joint:
             on_joint[actuator.target].append(actuator)
-    done = set()
+    done, held_back = set[str](), list[str]()
     for plan in entity.actuators:
         for index in match_names(plan.joints, names, "joint", entity.name):
             name = names[index]
@@ -56,9 +57,45 @@ def apply_actuators(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
             done.add(name)
             actuator = on_joint[name][0] if on_joint[name] else _add_motor(spec, name)
             _convert(actuator, plan, where)
+            if 0 < _cap(joints[index]) < (plan.effort_limit or 0):
+                held_back.append(name)
             limit_speed(spec, joints[index], actuator, plan)
             if plan.armature is not None:
                 joints[index].armature = plan.armature
+    _replace_tendon_actuators(spec, done, notes)
+    if held_back:
+        notes.append(
+            f"the file caps the effort of {some(held_back)} below the task's effort_limit, and the "
+            "cap holds; raise it in the file"
+        )
+
+
+def _cap(joint: mujoco.MjsJoint) -> float:
+    return float(joint.actfrcrange[1] * (joint.actfrclimited != mujoco.mjtLimited.mjLIMITED_FALSE))
+
+
+def _replace_tendon_actuators(spec: mujoco.MjSpec, driven: set[str], notes: list[str]) -> None:
+    """An actuator on a tendon would pull against the new ones on its joints, or their followers."""
+    geared = [
+        {equality.name1, equality.name2}
+        for equality in spec.equalities
+        if equality.type == mujoco.mjtEq.mjEQ_JOINT and equality.active
+    ]
+    moved = driven.union(*(pair for pair in geared if pair & driven))
+    for actuator in list(spec.actuators) if driven else ():
+        if actuator.trntype != mujoco.mjtTrn.mjTRN_TENDON:
+            continue
+        path = spec.tendon(actuator.target).path
+        joints = {wrap.target.name for wrap in path if wrap.type == mujoco.mjtWrap.mjWRAP_JOINT}
+        if joints and joints <= moved:
+            notes.append(f"the task's actuators replace {actuator.name}, on their joints' tendon")
+            spec.delete(actuator)
+        elif joints & moved:
+            notes.append(
+                f"the tendon actuator {actuator.name} pulls on {some(sorted(joints & moved))} "
+                f"beside the task's actuators; give {some(sorted(joints - moved))} one too, and "
+                "it is left out"
+            )
 
 
 def _add_motor(spec: mujoco.MjSpec, joint: str) -> mujoco.MjsActuator:

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import mujoco
 
 from unisim._scene.diagnostics import diagnosing
-from unisim._scene.entities import prepare_entity, root_body
+from unisim._scene.entities import floating_body, prepare_entity, root_body
 from unisim._scene.floors import FloorContacts, hand_on
 from unisim._scene.ground import add_ground
 from unisim._scene.options import set_options, settle_options, stated_options
@@ -20,6 +21,9 @@ class SceneBuilder:
     """Reads the fixed entities once, and builds the scene around any variant.
 
     Without `visuals`, geoms that do not collide are dropped and their meshes are never opened.
+
+    Attributes:
+        stated: by entity, the physics options that its file or its first variant states.
     """
 
     def __init__(self, plan: ScenePlan, visuals: bool) -> None:
@@ -29,7 +33,7 @@ class SceneBuilder:
         self._variants_by_note: dict[str, list[str]] = defaultdict(list)
         self._fixed: dict[str, mujoco.MjSpec] = {}
         self._floors = {entity.name: FloorContacts() for entity in plan.entities}
-        stated = {}
+        self.stated = stated = dict[str, dict[str, Any]]()
         for entity in plan.entities:
             if plan.is_varied(entity.name):
                 self._varied = entity
@@ -87,9 +91,8 @@ class SceneBuilder:
             floor = self._floors[entity.name]
             spec = prepare_entity(self._plan, entity, source, self._visuals, self._notes, floor)
             spec.copy().compile()  # alone, so that an error is laid at this file's door
-        floats = any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in spec.joints)
         is_solid = floor.pairs or any(geom.contype or geom.conaffinity for geom in spec.geoms)
-        if self._plan.ground and floats and not is_solid:
+        if self._plan.ground and floating_body(spec) and not is_solid:
             self._notes.append(
                 f"no geom of {source.name} collides, so it falls through the ground; give some a "
                 "contype, or name the file that pairs them with a floor"

@@ -3,7 +3,9 @@
 import re
 from importlib.util import find_spec
 from io import BytesIO
+from math import inf, nan
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,4 +43,20 @@ def read_collada(path: Path) -> Mesh:
     except Exception as error:  # pycollada lets through whatever a broken file causes
         raise SourceError(f"{path} holds no readable mesh ({error}); export it again") from error
     vertices, faces = np.unique(corners.astype(np.float64), axis=0, return_inverse=True)
-    return Mesh(vertices * (document.assetInfo.unitmeter or 1.0), faces.reshape(-1, 3))
+    return Mesh(vertices * _metres(path, document.xmlnode), faces.reshape(-1, 3))
+
+
+def _metres(path: Path, root: Any) -> float:
+    """In one of the file's units. pycollada takes a unit that it cannot parse for none."""
+    unit = root.find("{*}asset/{*}unit")
+    text = "1" if unit is None else unit.get("meter", "1")
+    try:
+        metres = float(text)
+    except ValueError:
+        metres = nan
+    if not 0 < metres < inf:
+        raise SourceError(
+            f'{path} has <unit meter="{text}">, so its size is not known; write the metres in one '
+            "unit with a decimal point, such as 0.001"
+        )
+    return metres

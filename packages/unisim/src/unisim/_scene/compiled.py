@@ -66,9 +66,9 @@ class CompiledScene:
             case ResetTerm.JOINT_DAMPING:
                 rows = self.field("dof_damping") - self.added_damping
             case ResetTerm.ACTUATOR_STIFFNESS:
-                rows = -self.field("actuator_biasprm")[..., 1]
+                rows = self._pull(1)
             case ResetTerm.ACTUATOR_DAMPING:
-                rows = -self.field("actuator_biasprm")[..., 2]
+                rows = self._pull(2)
             case ResetTerm.ACTUATOR_STRENGTH:
                 rows = np.ones_like(self.field("actuator_gear")[..., 0])
             case _:
@@ -88,6 +88,11 @@ class CompiledScene:
             case Constant.SITE_POS | Constant.SITE_QUAT | Constant.SITE_SIZE:
                 rows = self.field(constant.value)
         return _read_only(rows)
+
+    def _pull(self, parameter: int) -> NDArray[np.float64]:
+        """Other kinds of bias, such as a muscle's, give their parameters other meanings."""
+        is_affine = self.field("actuator_biastype") == int(mujoco.mjtBias.mjBIAS_AFFINE)
+        return np.where(is_affine, -self.field("actuator_biasprm")[..., parameter], 0.0)
 
     def _effort_range(self) -> NDArray[np.float64]:
         """The tightest of the force range, a motor's control range and the joint's own cap."""

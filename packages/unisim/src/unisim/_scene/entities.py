@@ -9,11 +9,12 @@ from typing import Any
 
 import mujoco
 
-from unisim._objects.bare_mesh import MAX_SIZE_M, is_concave, mesh_spec
+from unisim._objects.bare_mesh import MAX_SIZE_M, mesh_spec
 from unisim._objects.sites import add_object_sites
 from unisim._scene.actuators import apply_actuators
 from unisim._scene.fitting import fit_primitives
-from unisim._scene.floors import FloorContacts, drop_floors, find_floors
+from unisim._scene.floors import FloorContacts, drop_floors, drop_scenery, find_floors
+from unisim._scene.masses import drop_visuals, state_masses
 from unisim._scene.mesh_assets import check_mesh_assets
 from unisim._scene.mjcf import read_mjcf
 from unisim._scene.mounting import exclude_neighbours_of, exclude_self_collision, set_base
@@ -38,7 +39,7 @@ def prepare_entity(
         varied = plan.variants if plan.is_varied(entity.name) else None
         mesh = varied.mesh if varied else MeshOptions()
         try:
-            spec = mesh_spec(source, mesh.scale, mesh.density)
+            spec = mesh_spec(source, mesh.scale, mesh.density, notes)
         except SourceError as error:
             if varied or "mesh.scale" not in str(error):
                 raise
@@ -46,23 +47,20 @@ def prepare_entity(
                 f"{error}. Outside a catalog, give that scale to `unilab tools import --scale`, "
                 "and name the file that it writes"
             ) from None
-        if is_concave(spec):
-            notes.append(
-                "the mesh is concave but collides as its convex hull; "
-                "`unilab tools import` splits it"
-            )
     elif from_urdf:
         spec = read_urdf(source, visuals, notes)
     else:
         spec = read_mjcf(source)
 
     world = spec.worldbody
-    has_floor = bool(find_floors(spec))
+    has_floor = plan.ground is not None and bool(find_floors(spec))
     for element in (*spec.keys, *world.lights):
         spec.delete(element)
     spec.nkey = 0
+    if not entity.scenery and world.bodies:
+        drop_scenery(spec, robot_body(spec))
     if not visuals:
-        spec.discard_visual()  # while the floor's pairs still mark their geoms as needed
+        drop_visuals(spec)  # while the floor's pairs still mark their geoms as needed
     if plan.ground is not None and has_floor:
         floor = floor or FloorContacts()
         more = drop_floors(spec, floor)
@@ -76,16 +74,16 @@ def prepare_entity(
     if not world.bodies and not world.geoms:
         raise SourceError(f"{source} has no bodies; name a file with the robot or object in it")
 
-    _name_the_nameless(spec, "body", spec.bodies[1:])
+    if spec.compiler.settotalmass > 0 and not visuals:  # which a scene would forget
+        state_masses(spec)
+    name_the_nameless("body", spec.bodies[1:])
     bolted = set_base(spec, entity)
-    _name_the_nameless(spec, "joint", spec.joints)
-    _name_the_nameless(spec, "actuator", spec.actuators)
-    apply_actuators(spec, entity)
-    if (len(world.bodies) != 1 or world.geoms or world.sites) and _floating_body(spec) is None:
-        spec = _under_one_body(spec)
+    name_the_nameless("joint", spec.joints)
+    name_the_nameless("actuator", spec.actuators)
+    apply_actuators(spec, entity, notes)
+    spec = place(spec, entity)
     for body in spec.bodies[1:]:
         body.simple = False  # else its centre of mass cannot be randomized or pooled
-    _place(spec, entity)
     if not visuals:  # what is drawn keeps the file's own shapes
         if bolted or from_urdf:  # a fixed base in MJCF collides as its author saw it do
             exclude_neighbours_of(spec, spec.body(bolted) if bolted else root_body(spec))
@@ -104,15 +102,20 @@ def prepare_entity(
 
 def root_body(spec: mujoco.MjSpec) -> mujoco.MjsBody:
     """The first floating body, or else the first body."""
-    return _floating_body(spec) or spec.worldbody.bodies[0]
+    return floating_body(spec) or spec.worldbody.bodies[0]
 
 
-def _floating_body(spec: mujoco.MjSpec) -> mujoco.MjsBody | None:
+def robot_body(spec: mujoco.MjSpec) -> mujoco.MjsBody:
+    """The top of the tree with the most joints."""
+    return max(spec.worldbody.bodies, key=lambda top: len(top.find_all("joint")))
+
+
+def floating_body(spec: mujoco.MjSpec) -> mujoco.MjsBody | None:
     free = (joint for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE)
     return next((joint.parent for joint in free), None)
 
 
-def _name_the_nameless(spec: mujoco.MjSpec, kind: str, elements: Iterable[Any]) -> None:
+def name_the_nameless(kind: str, elements: Iterable[Any]) -> None:
     elements = list(elements)
     taken = {element.name for element in elements}
     for index, element in enumerate(elements):
@@ -134,10 +137,14 @@ def _under_one_body(spec: mujoco.MjSpec) -> mujoco.MjSpec:
     return holder
 
 
-def _place(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
+def place(spec: mujoco.MjSpec, entity: EntityPlan) -> mujoco.MjSpec:
+    world = spec.worldbody
+    if (len(world.bodies) != 1 or world.geoms or world.sites) and floating_body(spec) is None:
+        spec = _under_one_body(spec)
     root = root_body(spec)
     if entity.pos is not None:
         root.pos = entity.pos
     if entity.quat is not None:
         root.quat = entity.quat
         root.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+    return spec

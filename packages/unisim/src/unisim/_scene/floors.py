@@ -1,4 +1,4 @@
-"""Takes a file's floors out of it, and hands on to the task's ground what they touched."""
+"""Takes floors and scenery out of a file, and hands on to the ground what its floors touched."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -30,27 +30,48 @@ def find_floors(spec: mujoco.MjSpec) -> list[mujoco.MjsGeom]:
 
 def drop_floors(spec: mujoco.MjSpec, contacts: FloorContacts) -> str:
     """Returns what a user should hear of it, as the end of a sentence."""
-    floors, said, lost = find_floors(spec), "", []
+    floors, said = find_floors(spec), ""
     names = {floor.name for floor in floors}
-    for pair in list(spec.pairs):
+    for pair in spec.pairs:
         if (geoms := {pair.geomname1, pair.geomname2}) & names:
             values = {key: np.array(getattr(pair, key)).tolist() for key in _PAIR_VALUES}
             contacts.pairs |= dict.fromkeys(geoms - names, values)
+    for floor in floors:
+        contacts.contype |= floor.contype
+        contacts.conaffinity |= floor.conaffinity
+    lost = _delete(spec, floors)
+    if contacts.pairs:
+        said += f"; {some(list(contacts.pairs))} touch it with the friction of their <pair>"
+    if lost:
+        said += f"; the sensors {some(lost)} go with the floor"
+    return said
+
+
+def drop_scenery(spec: mujoco.MjSpec, robot: mujoco.MjsBody) -> None:
+    """Leave only the floors, and the tree that `robot` is the top of."""
+    floors = find_floors(spec)
+    holders = [part for floor in floors for part in _outwards(floor)]
+    for body in spec.worldbody.bodies:
+        if body is not robot and body not in holders:
+            spec.delete(body)
+    own = [geom for geom in spec.geoms if robot not in _outwards(geom) and geom not in floors]
+    _delete(spec, own)
+
+
+def _delete(spec: mujoco.MjSpec, geoms: Sequence[mujoco.MjsGeom]) -> list[str]:
+    """With the pairs and sensors that name them. Returns the sensors' names."""
+    names, lost = {geom.name for geom in geoms}, []
+    for pair in list(spec.pairs):
+        if {pair.geomname1, pair.geomname2} & names:
             spec.delete(pair)
     for sensor in list(spec.sensors):
         ends = {(sensor.objtype, sensor.objname), (sensor.reftype, sensor.refname)}
         if any(kind == mujoco.mjtObj.mjOBJ_GEOM and name in names for kind, name in ends):
             lost.append(sensor.name or "without a name")
             spec.delete(sensor)
-    for floor in floors:
-        contacts.contype |= floor.contype
-        contacts.conaffinity |= floor.conaffinity
-        spec.delete(floor)
-    if contacts.pairs:
-        said += f"; {some(list(contacts.pairs))} touch it with the friction of their <pair>"
-    if lost:
-        said += f"; the sensors {some(lost)} go with the floor"
-    return said
+    for geom in geoms:
+        spec.delete(geom)
+    return lost
 
 
 def hand_on(

@@ -40,15 +40,20 @@ def stated_options(spec: mujoco.MjSpec) -> dict[str, Any]:
     return {name: value for name, value in _values(spec).items() if value != _DEFAULTS[name]}
 
 
+def chosen_options(physics: PhysicsOptions) -> dict[str, Any]:
+    """Those that a plan sets, in MuJoCo's names and numbers."""
+    stated = {k.removesuffix("_s"): v for k, v in asdict(physics).items() if v is not None}
+    return {
+        name: _CHOICES[name][value] if name in _CHOICES else np.asarray(value).tolist()
+        for name, value in stated.items()
+    }
+
+
 def settle_options(
     physics: PhysicsOptions, files: Mapping[str, Mapping[str, Any]], notes: list[str]
 ) -> dict[str, Any]:
     """The value of each option, given the `stated_options` of each file by its owner's name."""
-    chosen: dict[str, Any] = {}
-    for key, value in asdict(physics).items():
-        if value is not None:
-            name = key.removesuffix("_s")
-            chosen[name] = _CHOICES[name][value] if name in _CHOICES else np.asarray(value).tolist()
+    chosen = chosen_options(physics)
     for owner, stated in files.items():
         lost = [
             f"{name}={_show(name, value)} (the scene has {_show(name, chosen[name])})"

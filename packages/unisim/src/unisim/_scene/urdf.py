@@ -20,12 +20,14 @@ from unisim._objects.repair import weld
 from unisim._scene.collada import can_read_collada, is_collada, read_collada
 from unisim._scene.diagnostics import some
 from unisim._scene.mesh_assets import check_mesh_assets, has_several_objects, set_triangles
-from unisim._scene.sources import is_mesh
+from unisim._scene.sources import is_mesh, parse_xml, read_text
 from unisim._scene.urdf_meshes import MeshFinder
 from unisim._scene.urdf_tree import LOCKED_PLAY, parse_urdf
 from unisim.errors import SourceError, closest
 
 _LEAST_MASS, _LEAST_INERTIA = 1e-3, 1e-9
+_INERTIA_KEYS = [f"i{min(row, column)}{max(row, column)}" for row in "xyz" for column in "xyz"]
+_BARELY = 1e-14
 _HIDDEN_GROUP = 3
 _MUJOCO_READS = {"<compiler>", "<option>", "<size>"}
 _GEARED_IMPEDANCE = 0.999  # With MuJoCo's default, a light finger gives way by centimetres.
@@ -68,6 +70,23 @@ def read_urdf(path: Path, visuals: bool, notes: list[str]) -> mujoco.MjSpec:
             _start_at(each, float(each.range.mean()))
     if robot.find("link[@name='world']") is None:
         spec.worldbody.bodies[0].add_freejoint()
+    return spec
+
+
+def read_plain_urdf(path: Path) -> mujoco.MjSpec:
+    """With nothing put right but the paths of meshes, and inertias that MuJoCo would refuse."""
+    robot = parse_xml(path, read_text(path))
+    robot[:] = [part for part in robot if part.tag in ("link", "joint", "material", "mujoco")]
+    aliases, _ = _resolve_meshes(robot, path, False, [])
+    _set_compiler(robot)
+    spec = mujoco.MjSpec.from_string(tostring(robot, "unicode"))
+    for mesh in spec.meshes:
+        _load(mesh, aliases[mesh.file])
+        mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # which a flat one has too
+    compiler = spec.compiler
+    compiler.balanceinertia = True
+    compiler.boundmass = compiler.boundmass or _BARELY
+    compiler.boundinertia = compiler.boundinertia or _BARELY
     return spec
 
 
@@ -173,7 +192,6 @@ def _is_drawable(file: Path) -> bool:
 
 
 def _mend_inertias(robot: Element, notes: list[str]) -> None:
-    """No body can have one principal moment above the sum of the others, and MuJoCo checks."""
     mended = []
     for link in robot.findall("link"):
         if (inertial := link.find("inertial")) is None:
@@ -186,18 +204,27 @@ def _mend_inertias(robot: Element, notes: list[str]) -> None:
             continue
         if (tag := inertial.find("inertia")) is None:
             tag = SubElement(inertial, "inertia")
-        keys = [f"i{min(row, column)}{max(row, column)}" for row in "xyz" for column in "xyz"]
-        matrix = np.reshape([float(tag.get(key, 0)) for key in keys], (3, 3))
-        moments, axes = np.linalg.eigh(matrix)
-        if moments[0] < 1e-13 or moments[0] + moments[1] < moments[2]:
+        if not is_possible(matrix := read_inertia(link)):
             mended.append(link.attrib["name"])
+            moments, axes = np.linalg.eigh(matrix)
             matrix = axes * _nearest_moments(moments) @ axes.T
-        tag.attrib = dict(zip(keys, map(repr, matrix.ravel().tolist()), strict=True))
+        tag.attrib = dict(zip(_INERTIA_KEYS, map(repr, matrix.ravel().tolist()), strict=True))
     if mended:
         notes.append(
             f"no real body has the inertia of {some(mended)}, so the nearest that one can have is "
             "used; correct <inertia> in the file"
         )
+
+
+def read_inertia(link: Element) -> NDArray[np.float64]:
+    stated = next((tag.attrib for tag in link.findall("inertial/inertia")), {})
+    return np.reshape([float(stated.get(key, 0)) for key in _INERTIA_KEYS], (3, 3))
+
+
+def is_possible(inertia: NDArray[np.float64]) -> bool:
+    """No body can have one principal moment above the sum of the others, and MuJoCo checks."""
+    least, middle, most = np.linalg.eigvalsh(inertia)
+    return bool(least >= 1e-13 and least + middle >= most)
 
 
 def _nearest_moments(moments: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,6 +1,6 @@
 """The collector process: builds the env, then steps it whenever the learner has answered.
 
-It ignores Ctrl-C and SIGTERM, because the learner needs the env's state for its last checkpoint.
+It ignores signals to stop, because the learner needs the env's state for its last checkpoint.
 It exits when its standard input closes, which happens however the learner's process ends.
 """
 
@@ -20,6 +20,7 @@ from typing import Any, Literal
 import torch
 
 from unilab.base.errors import ProcessError, UnilabError
+from unilab.base.user_code import StoredCode, enter_run
 from unilab.rl.env import EnvShape, VecEnv
 from unilab.rl.runtime.ring import Ring, RingHandle, finish_work
 from unisim import SimError
@@ -37,6 +38,7 @@ class Job:
     open_env: Callable[[], VecEnv]
     describe: Callable[[Any], Any]
     log_level: int
+    stored_code: StoredCode | None
 
 
 def send(link: Connection, kind: Kind, content: Any = None) -> None:
@@ -44,7 +46,7 @@ def send(link: Connection, kind: Kind, content: Any = None) -> None:
 
 
 def main(link_file: int, ring_file: int) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     faulthandler.enable()
     threading.Thread(target=_exit_with_the_learner, daemon=True).start()
@@ -67,6 +69,8 @@ def _collect(link: Connection, ring_file: int) -> None:
     for name in ("unilab", "unisim"):
         logging.getLogger(name).setLevel(job.log_level)
         logging.getLogger(name).addHandler(_Forwarder(link))
+    if job.stored_code is not None:
+        enter_run(job.stored_code)
     with closing(job.open_env()) as env:
         send(link, "reply", (EnvShape.of(env), job.describe(env)))
         handle: RingHandle

@@ -19,6 +19,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
+from unilab.base import user_code
 from unilab.base.errors import ProcessError
 from unilab.rl.env import EnvShape, VecEnv
 from unilab.rl.runtime.collector import YOUR_TURN, Job, Kind, send
@@ -59,7 +60,8 @@ class Collector:
                 pass_fds=files,
                 process_group=0,  # out of reach of the terminal's Ctrl-C
             )
-        self._job = Job(open_env, describe, logging.getLogger("unilab").getEffectiveLevel())
+        level = logging.getLogger("unilab").getEffectiveLevel()
+        self._job = Job(open_env, describe, level, user_code.state.stored)
         self._reader = threading.Thread(target=self._read, name="unilab-server", daemon=True)
         self._reader.start()
 

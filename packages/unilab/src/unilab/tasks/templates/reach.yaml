@@ -23,6 +23,7 @@ env:
         joints: &driven $joints
         angle: 0.8
         distance: $travel
+        above: $above
         marker_radius: $close
 
   actions:
@@ -56,6 +57,7 @@ eval:
       goals: {resample_s: null}
   scores:
     goal_distance: {func: unilab.tasks.reach.GoalDistance}
+    goals_reached: {func: unilab.tasks.reach.GoalsReached, params: {distance: 0.02}}
 
 training: {max_env_steps: 1000000}
 

@@ -4,7 +4,6 @@ Either way every key, value and term has been checked, and nothing has been buil
 """
 
 import logging
-import sys
 from collections.abc import Iterator, Sequence
 from math import inf
 from pathlib import Path
@@ -15,6 +14,7 @@ from pydantic import BaseModel
 from unilab.base.config_materialization import materialize
 from unilab.base.env_config import EnvCfg, enabled
 from unilab.base.errors import ConfigError
+from unilab.base.user_code import enter_task
 from unilab.base.variants import CATALOG_FORMS, FixedModelVariantsCfg
 from unilab.envs.term_lookup import find_env_terms, find_terms
 from unilab.training.config.builtin import CONF
@@ -34,9 +34,6 @@ from unisim import closest
 
 MAX_NUMBER = 1e18
 
-import_roots: list[Path] = []
-"""The folders in which users' own terms have been sought, besides the installed packages."""
-
 _log = logging.getLogger("unilab")
 
 
@@ -46,7 +43,7 @@ def load_config(arguments: Sequence[str] = (), settings: Tree | None = None) -> 
     more_choices, more_overrides = overrides_of(settings or {})
     choices, overrides = choices | more_choices, overrides + more_overrides
     task = read_task(choices.get("task"), Path.cwd())
-    allow_imports_from(*(file.path.parent for file in task.lineage()))
+    enter_task([file.path.parent for file in task.lineage() if CONF not in file.path.parents])
     tree = compose(task, choices)
     escaped = [
         Override(o.key, map_paths(o.value, lambda _, t: literal(t), o.key)) for o in overrides
@@ -102,14 +99,6 @@ def evaluation_tree(tree: Tree) -> Tree:
     except ConfigError as error:
         raise ConfigError(f"in eval.env: {error}") from error
     return dict(result)
-
-
-def allow_imports_from(*folders: Path) -> None:
-    """Let terms be imported from these folders, the last first, and from the working folder."""
-    for folder in (Path.cwd(), *folders):
-        if folder not in import_roots and CONF not in folder.parents:
-            import_roots.append(folder)
-            sys.path.insert(len(sys.path) if folder not in folders else 0, str(folder))
 
 
 def _merged_onto_enabled(base: Any, change: Any, key: Key = ()) -> Any:

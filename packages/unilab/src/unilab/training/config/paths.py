@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 
 from unilab.base.errors import ConfigError
@@ -14,7 +15,7 @@ _SEPARATOR = "\x1f"
 
 def literal(text: str) -> str:
     """`text`, safe from interpolation."""
-    return text.replace("${", r"\${")
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)  # backslashes count only before one
 
 
 def anchored(tree: Tree, folder: Path) -> Tree:

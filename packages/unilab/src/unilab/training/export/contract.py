@@ -4,6 +4,7 @@ Model values are nominal: no randomization shows. A limit that does not exist is
 """
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +110,14 @@ def _robot(env: ManagerBasedRlEnv, row: int) -> Tree:
             action["target_limits"] = term.limits and [
                 _numbers(bound[row]) for bound in term.limits
             ]
+            if term.to_control is not None:
+                factor, offset = term.to_control
+                action |= {
+                    "control_scale": _numbers(factor),
+                    "control_offset": _numbers(offset[row]),
+                }
+                places = np.arange(len(term.robot.joint_names))[term.joint_ids]
+                action["joint_names"] = [term.robot.joint_names[place] for place in places]
         actions.append(action)
         start += term.dim
     entities = {
@@ -152,6 +161,9 @@ def _drives(env: ManagerBasedRlEnv, actuators: Sequence[Actuator], row: int) -> 
         "effort_limits": values(Constant.EFFORT_RANGE),
         "stall_effort": [a.speed_limit and a.speed_limit[0] for a in actuators],
         "no_load_speed": [a.speed_limit and round(a.speed_limit[1], 9) for a in actuators],
+        "filter_s": [actuator.filter_s for actuator in actuators],
+        "delay_s": [actuator.delay_s for actuator in actuators],
+        "linkages": [actuator.linkage and asdict(actuator.linkage) for actuator in actuators],
     }
 
 

@@ -27,9 +27,9 @@ _log = logging.getLogger("unilab")
 
 
 @one_torch_thread()
-def export(run: RunFolder, path: Path | None = None, keep_newer: bool = True) -> Path:
+def export(run: RunFolder, path: Path | None = None) -> Path:
     """Without `path`, neither an older checkpoint nor a named one replaces the run's own policy."""
-    keep_newer &= path is None and run.chosen is None
+    keep_newer = path is None and run.chosen is None
     path = path or run.path / (f"{run.chosen.stem}.onnx" if run.chosen else POLICY)
     if path.suffix != ".onnx" or path.is_dir():
         raise RunError(f"cannot export to {path}; name a file that ends in .onnx")
@@ -59,23 +59,33 @@ def export(run: RunFolder, path: Path | None = None, keep_newer: bool = True) ->
 
 
 def export_or_warn(run: RunFolder) -> str | None:
-    """The file's name, at the end of a run. A failure leaves no older policy in its place."""
+    """The file's name, at the end of a run.
+
+    A policy that has trained for longer stays. An older one is set aside if this export fails.
+    """
+    own, steps = run.path / POLICY, run.load_checkpoint()["env_steps"]
+    before = _env_steps_of(own)
     try:
-        return export(run, keep_newer=False).name
+        if before <= steps:
+            return export(run).name
+        _log.warning(f"{POLICY} has trained for longer, {before:,} env steps, and is kept")
+        return export(run, run.path / f"step_{steps:012d}.onnx").name
     except Exception as error:  # whatever it is, the training is worth more
         _log.warning(
             f"{POLICY} was not written ({type(error).__name__}: {error}). The checkpoints are "
             "safe; try again with `unilab export`"
         )
         with suppress(OSError):
-            (run.path / POLICY).unlink()
+            if before < steps:
+                own.rename(run.path / f"step_{before:012d}.onnx")
         return None
 
 
 def _env_steps_of(policy: Path) -> int:
     """Zero for a file that is missing or damaged, and so not worth keeping."""
     try:
-        metadata = open_session(policy.read_bytes()).get_modelmeta().custom_metadata_map
+        content = policy.read_bytes()
+        metadata = open_session(content).get_modelmeta().custom_metadata_map
         return int(json.loads(metadata[METADATA_KEY])["env_steps"])
     except Exception:  # onnxruntime's kinds of error share no other base
         return 0

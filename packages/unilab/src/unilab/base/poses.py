@@ -1,0 +1,78 @@
+"""The joints of a pose that take no number of their own: followers, ball joints, loose bodies."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from math import hypot
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from unilab.base.errors import ConfigError
+from unisim import EntityLayout, Joint, match_names
+
+_log = logging.getLogger("unilab")
+
+
+class Follower(NamedTuple):
+    """Places among an entity's joints. `polynomial` has its constant term first."""
+
+    joint: int
+    leader: int
+    polynomial: tuple[float, ...]
+
+
+def find_followers(joints: Sequence[Joint]) -> list[Follower]:
+    """Each after its leader. Joints that follow each other in a circle are left out."""
+    places = {joint.name: place for place, joint in enumerate(joints)}
+    waiting = {
+        place: Follower(place, places[joint.follows[0]], joint.follows[1])
+        for place, joint in enumerate(joints)
+        if joint.follows and joint.follows[0] in places
+    }
+    ordered: list[Follower] = []
+    while ready := [each for each in waiting.values() if each.leader not in waiting]:
+        ordered += [waiting.pop(each.joint) for each in ready]
+    return ordered
+
+
+def evaluate(polynomial: Sequence[float], x: Tensor) -> tuple[Tensor, Tensor]:
+    """Its value and its slope, by Horner's rule."""
+    value = slope = torch.zeros_like(x)
+    for coefficient in reversed(polynomial):
+        value, slope = value * x + coefficient, slope * x + value
+    return value, slope
+
+
+def geared_pose(
+    pose: Tensor, followers: Sequence[Follower], stated: set[int], names: Sequence[str], key: str
+) -> Tensor:
+    """`pose` with every follower in its place. Where only a follower is stated, it leads."""
+    geared, settled = pose.clone(), set(stated)
+    for joint, leader, polynomial in reversed(followers):
+        if joint in settled and leader not in settled and len(polynomial) == 2:
+            geared[:, leader] = (geared[:, joint] - polynomial[0]) / polynomial[1]
+            settled.add(leader)
+    for joint, leader, polynomial in followers:
+        geared[:, joint] = evaluate(polynomial, geared[:, leader])[0]
+        if joint in stated and abs(geared[0, joint] - pose[0, joint]) > 2e-3:
+            _log.warning(
+                f"{key} puts {names[joint]} at {pose[0, joint]:.4g}, but it follows "
+                f"{names[leader]}, and so starts at {geared[0, joint]:.4g}"
+            )
+    return geared
+
+
+def other_joint_poses(
+    layout: EntityLayout, pattern: str, values: Sequence[float], key: str
+) -> Iterator[tuple[Joint, list[float]]]:
+    """The ball or free joints that an entry of `joint_pos` names, and their numbers in `qpos`."""
+    kind = {4: "ball", 7: "free"}.get(len(values))
+    if kind is None or not (length := hypot(*values[-4:])):
+        raise ConfigError(
+            f"{key}.{pattern} is {list(values)}; give a hinge or a slide one number, a ball joint "
+            "a quaternion [w, x, y, z], and a loose body its position and then its quaternion"
+        )
+    joints = [joint for joint in layout.other_joints if joint.kind == kind]
+    for index in match_names([pattern], [joint.name for joint in joints], f"{kind} joint", key):
+        yield joints[index], [*values[:-4], *(value / length for value in values[-4:])]
