@@ -31,6 +31,14 @@ def opengl():
         pytest.skip("drawing needs OSMesa or EGL (apt-get install libosmesa6)")
 
 
+@pytest.fixture(autouse=True)
+def own_user_code():
+    """What one test has entered of a task's or a run's modules is not the next one's."""
+    yield
+    if (user_code := sys.modules.get("unilab.base.user_code")) is not None:
+        user_code.state = type(user_code.state)()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -49,11 +49,11 @@ def names_taken_from(package, path):
             yield node.attr
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def copy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sources")
     for name, source in SOURCES.items():
-        shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
     (folder / "unisim/_mjwarp").mkdir(exist_ok=True)
     (folder / "unisim/_mjwarp/__init__.py").touch()
     return folder
@@ -74,54 +74,61 @@ def broken_rules(folder):
     )
     assert "Contracts: " in linter.stdout, linter.stdout + linter.stderr
     from_linter = [linter.stdout] if linter.returncode else []
-    return from_linter or list(beyond_the_import_graph({name: folder / name for name in SOURCES}))
+    return from_linter + list(beyond_the_import_graph({name: folder / name for name in SOURCES}))
 
 
 def test_the_sources_keep_the_boundaries(copy):
     assert broken_rules(copy) == []
 
 
-@pytest.mark.parametrize(
-    ("folder", "statement"),
-    [
-        *(
-            ("unilab/training", f"import {name}")
-            for name in (*ENGINES, "trimesh", "coacd", "viser")
-        ),
-        ("unilab/envs", "from unisim.plan import ScenePlan"),
-        ("unilab/envs", "from unisim._mujoco import backend"),
-        ("unilab/envs", "import unisim\nunisim._scene"),
-        *(("unisim/_scene", f"import {name}") for name in ("unilab", "torch", "hydra", "pydantic")),
-        *(("unisim", f"def f():\n    import {name}") for name in ENGINES),
-        ("unisim/conformance", "import mujoco"),
-        ("unisim", "from unisim._scene import assembly"),
-        ("unisim", "from ._objects import sites"),
-        ("unisim/_mjwarp", "from mjbatch import RoutedBatch"),
-        ("unisim/_mjwarp", "from unisim._mujoco import options"),
-        ("unisim/_mujoco", "import unisim._mjwarp"),
-        ("unisim/_mujoco", "from mjbatch.vector.library import load_core"),
-        ("unisim/_scene", "from mjbatch import Batch"),
-        ("mjbatch", "import unisim"),
-        ("mjbatch/variants", "import unilab"),
-        ("unilab/training", "import unilab.cli.main"),
-        ("unilab/rl", "import unilab.training.runner"),
-        ("unilab/tasks", "import unilab.rl.networks"),
-        ("unilab/rl", "import unilab.tasks.lift"),
-        ("unilab/envs", "import unilab.tasks.lift"),
-        ("unilab/terms", "import unilab.envs.plan"),
-        ("unilab/managers", "import unilab.terms.rewards"),
-        ("unilab/base", "import unilab.managers.env"),
-        ("unilab/rl", "import unilab.managers.reward"),
-        ("unilab/rl", "import unilab.envs.manager_based_rl_env"),
-    ],
-)
-def test_a_planted_import_is_caught(copy, folder, statement):
-    planted = copy / folder / "planted.py"
-    planted.write_text(statement + "\n")
-    try:
-        assert "planted" in "".join(broken_rules(copy))
-    finally:
-        planted.unlink()
+PLANTED = [
+    *(("unilab/training", f"import {name}") for name in (*ENGINES, "trimesh", "coacd", "viser")),
+    ("unilab/envs", "from unisim.plan import ScenePlan"),
+    ("unilab/envs", "from unisim._mujoco import backend"),
+    ("unilab/envs", "import unisim\nunisim._scene"),
+    *(("unisim/_scene", f"import {name}") for name in ("unilab", "torch", "hydra", "pydantic")),
+    *(("unisim", f"def f():\n    import {name}") for name in ENGINES),
+    ("unisim/conformance", "import mujoco"),
+    ("unisim", "from unisim._scene import assembly"),
+    ("unisim", "from ._geometry import sites"),
+    ("unisim/_mjwarp", "from mjbatch import RoutedBatch"),
+    ("unisim/_mjwarp", "from unisim._mujoco import options"),
+    ("unisim/_mujoco", "import unisim._mjwarp"),
+    ("unisim/_mujoco", "from mjbatch.vector.library import load_core"),
+    ("unisim/_scene", "from mjbatch import Batch"),
+    ("mjbatch", "import unisim"),
+    ("mjbatch/variants", "import unilab"),
+    ("unilab/training", "import unilab.cli.main"),
+    ("unilab/rl", "import unilab.training.runner"),
+    ("unilab/tasks", "import unilab.rl.networks"),
+    ("unilab/rl", "import unilab.tasks.lift"),
+    ("unilab/envs", "import unilab.tasks.lift"),
+    ("unilab/terms", "import unilab.envs.plan"),
+    ("unilab/managers", "import unilab.terms.rewards"),
+    ("unilab/base", "import unilab.managers.env"),
+    ("unilab/rl", "import unilab.managers.reward"),
+    ("unilab/rl", "import unilab.envs.manager_based_rl_env"),
+    ("unilab/config", "import unilab.runs.run_folder"),
+    ("unilab/export", "import unilab.training.runner"),
+    ("unilab/viewing", "import unilab.reports.plots"),
+    ("unilab/scene", "import unilab.managers.env"),
+    ("unisim/_geometry", "import unisim._formats.mjcf"),
+    ("unisim/_formats", "import unisim._scene.assembly"),
+]
+
+
+def test_each_planted_import_is_caught(copy):
+    files = [copy / folder / f"planted_{n:02}.py" for n, (folder, _) in enumerate(PLANTED)]
+    for file, (_, statement) in zip(files, PLANTED, strict=True):
+        file.write_text(statement + "\n")
+    (copy / "unilab/managers/planted_circle.py").write_text("import unilab.managers.reward")
+    with (copy / "unilab/managers/env.py").open("a") as env:
+        env.write("import unilab.managers.planted_circle\n")
+    report = "".join(broken_rules(copy))
+    assert [
+        each for file, each in zip(files, PLANTED, strict=True) if file.stem not in report
+    ] == []
+    assert "in a circle BROKEN" in report
 
 
 def test_unisims_public_side_loads_no_engine_and_no_framework():

@@ -7,19 +7,28 @@ import mujoco
 import pytest
 
 import unilab
-from unisim import ActuatorPlan, EntityPlan, GroundPlan, PhysicsOptions, ScenePlan, compare_with_files
+from unisim import (
+    ActuatorPlan,
+    EntityPlan,
+    GroundPlan,
+    PhysicsOptions,
+    ScenePlan,
+    compare_with_files,
+)
 from unisim._scene.assembly import SceneBuilder
 
 ROOT = Path(__file__).parents[1]
 RANDOM = runpy.run_path(str(ROOT / "packages/mjbatch-uni/tests/vector/random_models.py"))
 
 ARM = """<mujoco><compiler angle="radian"/><worldbody><geom name="floor" type="plane" size="0 0 1"/>
-  <body name="trunk" pos="0 0 .3"><freejoint/><geom name="hull" size=".1"/><site name="s" pos=".1 0 0"/>
+  <body name="trunk" pos="0 0 .3"><freejoint/><geom name="hull" size=".1"/>
+    <site name="s" pos=".1 0 0"/>
     <body name="upper" pos=".2 0 0"><joint name="hip" axis="0 1 0" range="-1 1" armature=".01"/>
       <geom name="thigh" size=".04" pos=".1 0 0"/>
       <body name="lower" pos=".2 0 0"><joint name="knee" axis="0 1 0"/>
         <geom name="shin" size=".04" pos=".1 0 0"/><site name="e"/></body></body></body></worldbody>
-  <tendon><fixed name="band" stiffness="2"><joint joint="hip" coef="1"/><joint joint="knee" coef="2"/></fixed></tendon>
+  <tendon><fixed name="band" stiffness="2">
+    <joint joint="hip" coef="1"/><joint joint="knee" coef="2"/></fixed></tendon>
   <equality><joint joint1="knee" joint2="hip" solref=".1 1"/></equality>
   <actuator><position name="hip" joint="hip" kp="9" kv=".3" forcerange="-4 4"/>
     <motor name="knee" joint="knee" gear="3" ctrlrange="-1 1"/>
@@ -49,7 +58,7 @@ PLANTED = {
     "joint hip: armature": lambda s: setattr(s.joint("r/hip"), "armature", 0),
     "joint hip: limits": lambda s: setattr(s.joint("r/hip"), "range", [-1, 0.9]),
     "joint knee: axis": lambda s: setattr(s.joint("r/knee"), "axis", [0, -1, 0]),
-    "bodies lower with trunk: collision": lambda s: s.add_exclude(bodyname1="r/trunk", bodyname2="r/lower"),
+    "bodies lower with trunk: collision": lambda s: s.add_exclude("", "r/trunk", "r/lower"),
     "bodies ground with lower: collision": lambda s: setattr(s.geom("ground"), "contype", 0)
     or setattr(s.geom("ground"), "conaffinity", 0),
     "geom shin: friction": lambda s: setattr(s.geom("r/shin"), "friction", [0.5, 0.005, 1e-4]),

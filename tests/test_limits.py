@@ -12,17 +12,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from unilab.authoring import motion_table
+from unilab.authoring.motion_csv import read_csv
 from unilab.base import env_config, variants
 from unilab.base.errors import UnilabError
-from unilab.base.motion import clip, npz
+from unilab.config import loading, task_files, yaml_files
+from unilab.config.builtin import robot_files
 from unilab.managers import delay
-from unilab.training import motion_table, sweeps
-from unilab.training.config import loading, task_files, yaml_files
-from unilab.training.config.builtin import robot_files
-from unilab.training.motion_csv import read_csv
+from unilab.motion import clip, npz
+from unilab.training import sweeps
 from unisim import EntityPlan, SimError, Skeleton, inspect_model, terrain
-from unisim._objects import mesh_files
-from unisim._scene import mjcf, sources, urdf_tree
+from unisim._formats import mesh_files, mjcf, sources, urdf_tree
 
 MB = 2**20
 STATED = {

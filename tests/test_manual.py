@@ -17,11 +17,11 @@ import torch
 import unilab
 from unilab.cli import demo, play
 from unilab.cli.main import _parser, main
+from unilab.config import loading
+from unilab.config.builtin import built_in_tasks
+from unilab.config.stored import evaluation_config, resume_config
 from unilab.envs.term_lookup import KINDS
 from unilab.training.building import first_envs, open_env
-from unilab.training.config import loading
-from unilab.training.config.builtin import group_files
-from unilab.training.config.stored import evaluation_config, resume_config
 from unilab.training.evaluation import build_scores
 from unilab.training.sweeps import _choices
 
@@ -56,7 +56,6 @@ def readers_folder(tmp_path, monkeypatch):
     shutil.copy(ROOT / "examples/pup.urdf", "my_robot.urdf")
     Path("dance.csv").write_text(G1_WITH_AN_ELBOW_BENT * 600)
     yield
-    loading.import_roots.clear()
     sys.modules.pop("my_terms", None)
 
 
@@ -169,7 +168,7 @@ def between(page, start, end):
 
 
 def test_every_built_in_task_is_in_the_manual():
-    assert set(group_files("task")) <= quoted(between("docs/tasks.md", "## Built-in tasks", "\n#"))
+    assert set(built_in_tasks()) <= quoted(between("docs/tasks.md", "## Built-in tasks", "\n#"))
 
 
 def test_the_terms_that_isaac_labs_users_are_sent_to_exist():

@@ -25,11 +25,13 @@ from pydantic import BaseModel
 
 import unilab
 from unilab.cli.main import _parser, main
+from unilab.config.builtin import built_in_tasks
+from unilab.config.loading import as_tree, load_config
+from unilab.config.schema import Config, TuningCfg
 from unilab.envs.term_lookup import KINDS, TermKind
+from unilab.rl import LearnerCfg
+from unilab.rl.registry import BUILT_IN
 from unilab.tasks import lift, reach, turn
-from unilab.training.config.builtin import group_files
-from unilab.training.config.loading import as_tree, load_config
-from unilab.training.config.schema import Config, TuningCfg
 from unisim.conformance import Harness
 
 pytestmark = pytest.mark.contract
@@ -40,12 +42,14 @@ MODULES = (
     "unisim",
     "unisim.conformance",
     "unilab",
+    "unilab.rl",
     "unilab.adapters.gymnasium",
     "unilab.adapters.rsl_rl",
 )
 # These objects also serve the managers. Only the members that the manual gives are public.
 ENV = """num_envs device step_dt episode_step total_steps max_episode_steps scene commands actions
-    buffer keep rand randn uniform action_dim observation_dims observations step reset close"""
+    buffer keep rand randn uniform action_dim observation_dims observations step reset close
+    state_dict load_state_dict"""
 MEMBERS = {
     "env": ENV,
     "env.actions": "current previous",
@@ -57,7 +61,7 @@ MEMBERS = {
         write_joint_state""",
     "env.scene.terrain": "height",
 }
-HIDDEN = ("self", "_watcher")
+HIDDEN = ("self", "_watcher", "_serve", "_folder")
 # In JSON, the levels whose keys are the user's names, and the parts that are pinned elsewhere.
 NAMED = r"(commands|sensors|entities|families|variants|terrain)$"
 OPAQUE = r"(config|params|layout|g\.json\.versions|generated|sensors\.\*)$"
@@ -139,6 +143,9 @@ def keys(kind, key):
     if typing.get_origin(kind) is typing.Literal:
         yield from (f"{key} may be {choice}" for choice in typing.get_args(kind))
     elif inspect.isclass(kind) and issubclass(kind, BaseModel):
+        if kind is LearnerCfg:
+            yield from (line for each in BUILT_IN.values() for line in keys(each, key))
+            return
         if key == "algo":
             key = f"algo[{kind.model_fields['name'].default}]"
         for name, field in kind.model_fields.items():
@@ -162,10 +169,10 @@ def config_keys():
             yield f"sim.options[{backend[1:]}].{field.name} = {field.default!r}"
 
 
-def built_in_tasks():
+def task_entries():
     """A task that builds on one of these names its entries. Their values may be tuned."""
     tables = r"\.(entities|actuators|sensors|actions|commands|terms|rewards|terminations|events"
-    for task in group_files("task"):
+    for task in built_in_tasks():
         for key in fields(as_tree(load_config([f"task={task}"])), task, "$^", "$^"):
             if re.search(tables + r"|curriculum|scores)\.\w+$", key):
                 yield key
@@ -216,7 +223,7 @@ def json_fields():
             yield from fields(json.loads(printed(verb, *more, "--json")), f"{verb} --json")
 
 
-PARTS = (python_names, terms, commands, config_keys, built_in_tasks, json_fields)
+PARTS = (python_names, terms, commands, config_keys, task_entries, json_fields)
 
 
 def lines(part):

@@ -15,7 +15,6 @@ import torch
 
 import unilab
 from unilab.cli.main import main
-from unilab.training.config import loading
 
 pytestmark = pytest.mark.contract
 
@@ -29,7 +28,6 @@ def in_a_copy(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "moved"))
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield
-    loading.import_roots.clear()
     sys.modules.pop("my_terms", None)
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from unilab.cli.main import main
-from unilab.training.config import loading
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
@@ -39,7 +38,6 @@ def follow(tmp_path, monkeypatch, capsys):
         return capsys.readouterr().out
 
     yield run
-    loading.import_roots.clear()
     sys.modules.pop("my_terms", None)
 
 

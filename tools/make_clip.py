@@ -14,9 +14,9 @@ import mujoco
 import numpy as np
 import torch
 
-from unilab.base.motion.clip import Clip
-from unilab.base.motion.npz import write_npz
-from unilab.training.config.builtin import ROBOTS
+from unilab.config.builtin import ROBOTS
+from unilab.motion.clip import Clip
+from unilab.motion.npz import write_npz
 from unisim import EntityPlan, Skeleton
 
 G1 = ROBOTS / "g1.xml"

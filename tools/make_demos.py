@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 
 from unilab.base.errors import UnilabError
-from unilab.training.config.builtin import DEMOS, group_files
-from unilab.training.demos import pack_demo
-from unilab.training.run_folder import RunFolder
+from unilab.config.builtin import DEMOS, built_in_tasks
+from unilab.runs.run_folder import RunFolder
+from unilab.viewing.demos import pack_demo
 
 
 def train(task: str, folder: Path) -> Path:
@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("runs", nargs="*", type=Path, metavar="RUN")
     runs = parser.parse_args().runs
     with tempfile.TemporaryDirectory() as scratch:
-        for run in runs or (train(task, Path(scratch)) for task in group_files("task")):
+        for run in runs or (train(task, Path(scratch)) for task in built_in_tasks()):
             try:
                 path = pack_demo(RunFolder.open(run), DEMOS)
             except UnilabError as error:

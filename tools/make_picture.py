@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from unilab.training.shows import Crowd, show_demo
+from unilab.viewing.stages import EnvCount, stage_demo
 from unisim import Playback
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -19,7 +19,7 @@ def tiles(
     """The demo after `seconds`, in a (columns, rows) `grid` of tiles of (width, height)."""
     (columns, rows), (width, height) = grid, size
     envs = columns * rows
-    with show_demo(task, overrides, Crowd(envs, envs)) as show:
+    with stage_demo(task, overrides, EnvCount(envs, envs)) as show:
         for _ in range(round(seconds / show.env.step_dt)):
             show.step()
         inner = (width - 2 * GAP, height - 2 * GAP)

@@ -18,9 +18,12 @@ from pydantic import BaseModel, TypeAdapter
 import unilab
 from unilab.base.draw import Draw
 from unilab.base.env_config import TermCfg
-from unilab.envs.term_lookup import KINDS, parameter_schema
-from unilab.training.config.overrides import GROUPS
-from unilab.training.config.schema import ALGOS, Config, SimCfg, TuningCfg
+from unilab.base.parameters import parameter_schema
+from unilab.config.overrides import GROUPS
+from unilab.config.schema import Config, SimCfg, TuningCfg
+from unilab.envs.term_lookup import KINDS
+from unilab.rl.custom_networks import NetworkCfg
+from unilab.rl.registry import BUILT_IN
 from unisim._mjwarp.options import Options as MjwarpOptions
 from unisim._mujoco.options import Options as MujocoOptions
 
@@ -52,7 +55,9 @@ A parameter without `=` is required. `entity`, `sensor` and `command` name entri
 `[low, high]`, unless the formula says otherwise.
 """
 
-TABLES = {f"{kind}s".replace("curriculums", "curriculum"): kind for kind in KINDS}
+TABLES = {
+    f"{kind}s".replace("curriculums", "curriculum"): kind for kind in KINDS if KINDS[kind].stock
+}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 BOUNDS |= {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}  # those behind a validator keep these names
 WORDS = {"string": "text", "boolean": "flag", "object": "mapping"}
@@ -147,12 +152,13 @@ def sections(path: str, model: type[BaseModel]) -> Iterator[str]:
 
 
 def learner_sections() -> Iterator[str]:
-    ppo = key_rows(ALGOS["ppo"], ["name"])
-    for name, model in ALGOS.items():
+    ppo = key_rows(BUILT_IN["ppo"], ["name"])
+    for name, model in BUILT_IN.items():
         rows = key_rows(model, ["name"])
         same = [key for key in rows if name != "ppo" and rows[key] == ppo.get(key)]
         note = f"As for ppo: {', '.join(f'`{key}`' for key in same)}." if same else ""
         yield section(f"`algo` for {name}", [rows[k] for k in rows if k not in same], note)
+    yield section("`algo.actor` and `algo.critic`", key_rows(NetworkCfg).values())
 
 
 def keys_page() -> str:
@@ -182,7 +188,9 @@ def term_row(name: str, term: Callable[..., Any], kind: str) -> Row:
     if not term.__doc__:
         raise SystemExit(f"the term {name} needs a docstring that gives its formula")
     parameters = []
-    for key, field in parameter_schema(term, kind).model_json_schema()["properties"].items():
+    for key, field in (
+        parameter_schema(term, KINDS[kind].given(term)).model_json_schema()["properties"].items()
+    ):
         default = f"={spell(field['default'])}" if "default" in field else ""
         type_ = type_of(field)
         obvious = type_ in ("text", "flag", "names")

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 
 import unilab
-from unilab.training.benchmark import ACTION_STD
+from unilab.reports.benchmark import ACTION_STD
 from unisim._scene.compiled import compile_scene
 
 TARGET = 0.75

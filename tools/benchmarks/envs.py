@@ -69,8 +69,8 @@ def rate(step: Callable[[], object], envs: int, seconds: float) -> float:
 def measure(seconds: float) -> dict[str, float]:
     """Env steps a second. The peer is last."""
     import unilab  # here, so that the peer's processes need not load torch
-    from unilab.training.benchmark import ACTION_STD, benchmark
-    from unilab.training.config.loading import load_config
+    from unilab.config.loading import load_config
+    from unilab.reports.benchmark import ACTION_STD, benchmark
     from unisim._scene.compiled import compile_scene
 
     rates = {}

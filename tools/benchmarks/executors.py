@@ -24,7 +24,7 @@ def turns_of(env: Any) -> Callable[[], tuple[float, float]]:
     """A function that takes a turn, and returns the rates of the env and of its physics."""
     import torch
 
-    from unilab.training.benchmark import ACTION_STD
+    from unilab.reports.benchmark import ACTION_STD
 
     action, step_physics, spent = torch.empty(env.num_envs, env.action_dim), env.backend.step, [0.0]
 
@@ -48,8 +48,8 @@ def turns_of(env: Any) -> Callable[[], tuple[float, float]]:
 
 
 def row(overrides: str) -> list[str]:
+    from unilab.config.loading import load_config
     from unilab.training.building import open_env
-    from unilab.training.config.loading import load_config
 
     def opened(executor: str) -> Any:
         return open_env(load_config([*overrides.split(), f"sim.options.executor={executor}"]))

@@ -20,18 +20,20 @@ from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
 from unilab.adapters.rsl_rl import RslRlVecEnv
+from unilab.base.step import Observations
 from unilab.base.threads import one_torch_thread, torch_threads
+from unilab.config.loading import as_tree, load_config
+from unilab.config.stored import evaluation_config
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
 from unilab.rl.algos.ppo import Ppo, PpoCfg
-from unilab.training.building import Policy, open_env
-from unilab.training.config.loading import as_tree, load_config
-from unilab.training.config.stored import evaluation_config
+from unilab.rl.learner import LearnerSetup, as_read_by
+from unilab.training.building import open_env
 from unilab.training.evaluation import evaluate
 
 OURS, PEER = "UniLab", "rsl_rl"
 MARKS = 10
 
-Trainee = tuple[Callable[[int], None], Policy]
+Trainee = tuple[Callable[[int], None], Callable[[Observations], torch.Tensor]]
 """How to train for so many more iterations, and the policy."""
 
 
@@ -42,14 +44,14 @@ class Mark(NamedTuple):
 
 
 def ours(algo: PpoCfg, env: ManagerBasedRlEnv, seed: int) -> Trainee:
-    learner = Ppo(algo, env, seed)
+    learner = Ppo(algo, LearnerSetup(as_read_by(algo, env), env, seed))
 
     def learn(iterations: int) -> None:
         for _ in range(iterations):
             learner.iterate(0.0)
             env.pop_log()  # as the adapter does for the peer
 
-    return learn, learner.actor
+    return learn, lambda observations: learner.actor(observations["actor"])
 
 
 def peer(algo: PpoCfg, env: ManagerBasedRlEnv, seed: int) -> Trainee:
@@ -83,8 +85,8 @@ def peer(algo: PpoCfg, env: ManagerBasedRlEnv, seed: int) -> Trainee:
     with redirect_stdout(None):  # it prints its networks
         runner = OnPolicyRunner(RslRlVecEnv(env), settings)
 
-    def policy(seen: torch.Tensor) -> torch.Tensor:
-        action: torch.Tensor = runner.get_inference_policy()(TensorDict(actor=seen))
+    def policy(observations: Observations) -> torch.Tensor:
+        action: torch.Tensor = runner.get_inference_policy()(TensorDict(observations))
         return action
 
     every = torch_threads(torch.get_num_threads())

@@ -55,8 +55,8 @@ def peak_mb() -> float:
 
 
 def make_plan(task: str, envs: int, tools: int, *overrides: str) -> ScenePlan:
+    from unilab.config.loading import listed, load_config
     from unilab.envs import plan  # unilab loads torch, which the pool's own figures leave out
-    from unilab.training.config.loading import listed, load_config
 
     catalog = f"env.fixed_model_variants.generate={{kind: tools, count: {tools}, seed: 0}}"
     cfg = load_config([f"task={task}", f"env.num_envs={envs}", catalog, *overrides])
@@ -167,8 +167,8 @@ def routed(plan: ScenePlan) -> list[Row]:
 
 
 def build() -> list[Row]:
-    from unilab.training.benchmark import benchmark
-    from unilab.training.config.loading import load_config
+    from unilab.config.loading import load_config
+    from unilab.reports.benchmark import benchmark
 
     result = benchmark(load_config(["task=tool_lift", f"env.num_envs={ENVS}", EXACT]), seconds=1)
     return [
@@ -182,7 +182,7 @@ def step(plan: ScenePlan) -> list[Row]:
     import torch
 
     import unilab
-    from unilab.training.benchmark import ACTION_STD
+    from unilab.reports.benchmark import ACTION_STD
 
     def complexity(source: Path) -> tuple[int, int]:
         model = mujoco.MjModel.from_xml_path(str(source))

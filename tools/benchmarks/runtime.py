@@ -19,6 +19,8 @@ from torch import Tensor
 import unilab
 from unilab.base.step import Step
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
+from unilab.rl.algos.ppo import PpoCfg
+from unilab.rl.learner import as_read_by
 from unilab.rl.networks import GaussianActor, mlp
 from unilab.rl.optimizer import Adam
 from unilab.rl.runtime.process import Collector
@@ -61,8 +63,12 @@ def measure(overrides: list[str]) -> None:
     rng, make_env = torch.Generator().manual_seed(0), partial(timed_env, overrides)
     with make_env() as env, Collector(make_env, id) as collector:
         inputs = env.observation_dims["actor"]
-        actor = TimedActor((inputs, 64, 64, env.action_dim), "silu", rng, 0.5)
-        server = ActionServer(collector, collector.ready()[0], actor, rng, HORIZON, LAG)
+        actor = TimedActor(
+            inputs, mlp((inputs, 64, 64, env.action_dim), "silu", rng), env.action_dim, 0.5
+        )
+        server = ActionServer(
+            collector, as_read_by(PpoCfg(), collector.ready()[0]), actor, rng, HORIZON, LAG
+        )
         network, batch = mlp((inputs, 128, 64, 1), "silu", rng), torch.randn(1024, inputs)
         optimizer = Adam(network.parameters(), 1e-6)
 

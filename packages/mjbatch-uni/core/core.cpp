@@ -104,7 +104,7 @@ EXPORT bool mjv_set_table(Engine* engine, const char* name, const int32_t* data,
   return FILL(options) || FILL(links) || FILL(placed_dofs) || FILL(origins) || FILL(bodies) ||
          FILL(geom_bodies) || FILL(site_bodies) || FILL(lone_bodies) || FILL(frames) ||
          FILL(lines) || FILL(line_dofs) || FILL(tendons) || FILL(wraps) || FILL(actuators) ||
-         FILL(equalities) || FILL(shapes) || FILL(pairs) || FILL(joins) || FILL(roamers) ||
+         FILL(equalities) || FILL(shapes) || FILL(pairs) || FILL(joins) || FILL(moving_shapes) ||
          FILL(obstacles) || FILL(grid) || FILL(cell_starts) || FILL(cell_obstacles) ||
          FILL(sensors) || FILL(distance_pairs) || FILL(contact_sensors);
 #undef FILL

@@ -239,7 +239,7 @@ struct Topology {
   std::vector<ShapeSpec> shapes;
   std::vector<PairSpec> pairs;
   std::vector<JoinSpec> joins;
-  std::vector<int> roamers;  // The shapes that may meet obstacles.
+  std::vector<int> moving_shapes;  // The shapes that may meet obstacles.
   std::vector<ObstacleSpec> obstacles;
   std::vector<GridSpec> grid;                    // One row, if there are obstacles.
   std::vector<int> cell_starts, cell_obstacles;  // The obstacles over each cell, one after another.

@@ -6,7 +6,6 @@ import torch
 import yaml
 
 import unilab
-from unilab.base import user_code
 from unilab.cli.main import main
 
 # Tests' networks are tiny, and on a busy machine torch's threads mostly wait for each other.
@@ -19,7 +18,6 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(user_code, "state", user_code._State())
     yield
     for name in [name for name in sys.modules if name.startswith("my_")]:
         del sys.modules[name]

@@ -16,12 +16,12 @@ import numpy as np
 import pytest
 import torch
 
+from unilab.authoring.motion_csv import read_csv
 from unilab.base.errors import UnilabError
-from unilab.base.motion.clip import Clip
-from unilab.base.motion.npz import read_npz, write_npz
-from unilab.training.config.builtin import group_files, robot_files
-from unilab.training.config.loading import load_config
-from unilab.training.motion_csv import read_csv
+from unilab.config.builtin import built_in_tasks, robot_files
+from unilab.config.loading import load_config
+from unilab.motion.clip import Clip
+from unilab.motion.npz import read_npz, write_npz
 from unisim import EntityPlan, ScenePlan, SimError, Skeleton, bundle_sources, create_backend
 
 ROUNDS = int(os.environ.get("UNILAB_FUZZ_ROUNDS", 20))
@@ -98,7 +98,7 @@ def task(path):
 
 
 SAMPLES = {
-    "task.yaml": (group_files("task")["cartpole"].read_text, task),
+    "task.yaml": (built_in_tasks()["cartpole"].read_text, task),
     "catalog.yaml": (lambda: CATALOG, task),
     "a.xml": (lambda: MJCF, model),
     "a.urdf": (lambda: URDF, model),

@@ -1,7 +1,7 @@
 """URDF as vendors ship it: pitfall 14, and what else their files hold."""
 
-import shutil
 import re
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from unisim import (
     bundle_sources,
     inspect_model,
 )
-from unisim._scene.collada import read_collada
+from unisim._formats.collada import read_collada
 from unisim._scene.assembly import SceneBuilder
 from unisim._scene.compiled import compile_scene
 

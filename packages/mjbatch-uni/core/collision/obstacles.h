@@ -9,7 +9,7 @@
 #include "collision/one_by_one.h"
 
 // A shape that may meet obstacles. It lies within `radius` of the box whose half edges are `spans`.
-struct Roamer {
+struct MovingShape {
   const ShapeSpec& spec;
   const Solids& solids;
   Vec3 middle;  // In the world.
@@ -17,16 +17,16 @@ struct Roamer {
   Lane radius, reach;
 };
 
-// Whether no face of the box around the obstacle has the roamer beyond it. The top comes first.
-INLINE bool may_touch(const ObstacleSpec& obstacle, const Roamer& roamer, int lane) {
+// Whether no face of the box around the obstacle has the shape beyond it. The top comes first.
+INLINE bool may_touch(const ObstacleSpec& obstacle, const MovingShape& moving, int lane) {
   const auto triple = [](const float* v) { return Float3{v[0], v[1], v[2]}; };
-  const Float3 apart = in_lane(roamer.middle, lane) - triple(obstacle.centre);
+  const Float3 apart = in_lane(moving.middle, lane) - triple(obstacle.centre);
   for (int i = 2; i >= 0; --i) {
     const auto along = [&](const Float3& v) { return std::abs(dot(triple(obstacle.axes[i]), v)); };
     const float gap = along(apart) - obstacle.half[i];
-    if (gap > roamer.reach[lane]) return false;
-    const Float33 s = in_lane(roamer.spans, lane);
-    if (gap > along(s.x) + along(s.y) + along(s.z) + roamer.radius[lane]) return false;
+    if (gap > moving.reach[lane]) return false;
+    const Float33 s = in_lane(moving.spans, lane);
+    if (gap > along(s.x) + along(s.y) + along(s.z) + moving.radius[lane]) return false;
   }
   return true;
 }
@@ -48,8 +48,8 @@ inline Solid solid_of_obstacle(const Block& b, int index, int lane) {
 }
 
 // Adds one world's points with one obstacle to `b.hits`, of which it has `filled` so far.
-inline void hit_obstacle(Block& b, const Roamer& roamer, int index, int lane, int& filled) {
-  const int one = b.model.obstacles[index].geom, two = roamer.spec.geom;
+inline void hit_obstacle(Block& b, const MovingShape& moving, int index, int lane, int& filled) {
+  const int one = b.model.obstacles[index].geom, two = moving.spec.geom;
   if (!((b.geom_contype[one][lane] & b.geom_conaffinity[two][lane]) |
         (b.geom_contype[two][lane] & b.geom_conaffinity[one][lane]))) {
     return;
@@ -57,13 +57,13 @@ inline void hit_obstacle(Block& b, const Roamer& roamer, int index, int lane, in
   // Points in the gap bear no force, but it changes where some colliders find the others.
   const float sought = b.geom_margin[one][lane] + b.geom_margin[two][lane] + b.geom_gap[one][lane] +
                        b.geom_gap[two][lane];
-  Solid first = solid_of_obstacle(b, index, lane), second = roamer.solids[lane];
+  Solid first = solid_of_obstacle(b, index, lane), second = moving.solids[lane];
   if (second.type < first.type) std::swap(first, second);
   collide_solids(b, first, second, sought, [] { return false; });
   keep_spots(b, lane, index, filled);
 }
 
-// The cells from `first` to `last`, along one axis, that lie under a roamer, if it is `inside`.
+// The cells from `first` to `last`, along one axis, that lie under a shape, if it is `inside`.
 struct Cells {
   Ints first, last;
   Mask inside;
@@ -90,11 +90,12 @@ inline void collide_with_obstacles(Block& b, int shape) {
   const Mat3 s{solids.axes.x * solids.half.x, solids.axes.y * solids.half.y,
                solids.axes.z * solids.half.z};
   const Lane radius = solids.rounding + (b.shapes[shape].reach - solids.radius);
-  const Roamer roamer{spec, solids, b.focus + solids.middle, s, radius, radius + norm(solids.half)};
+  const MovingShape moving{spec, solids, b.focus + solids.middle,
+                           s,    radius, radius + norm(solids.half)};
   const Vec3 extent = abs(s.x) + abs(s.y) + abs(s.z) + Vec3{radius, radius, radius};
-  const Cells xs = cells_under(grid, 0, roamer.middle.x, extent.x);
-  const Cells ys = cells_under(grid, 1, roamer.middle.y, extent.y);
-  const Mask present = xs.inside & ys.inside & (roamer.middle.z - extent.z <= grid.top) &
+  const Cells xs = cells_under(grid, 0, moving.middle.x, extent.x);
+  const Cells ys = cells_under(grid, 1, moving.middle.y, extent.y);
+  const Mask present = xs.inside & ys.inside & (moving.middle.z - extent.z <= grid.top) &
                        is_tame(solids) & (solids.type == int{spec.type});
   each_world(present, [&](int lane) {
     int filled = 0;
@@ -107,7 +108,7 @@ inline void collide_with_obstacles(Block& b, int shape) {
           // Of the cells that the two share, only the first counts.
           if (x != std::max(xs.first[lane], obstacle.first_cell[0])) continue;
           if (y != std::max(ys.first[lane], obstacle.first_cell[1])) continue;
-          if (may_touch(obstacle, roamer, lane)) hit_obstacle(b, roamer, index, lane, filled);
+          if (may_touch(obstacle, moving, lane)) hit_obstacle(b, moving, index, lane, filled);
         }
       }
     }

@@ -219,7 +219,7 @@ inline void find_contacts(Block& b) {
   for (const PairSpec& pair : b.model.pairs) {
     if (const Mask near = is_near(b, pair); any(near)) meet_pair(b, pair, near);
   }
-  for (const int shape : b.model.roamers) meet_obstacles(b, shape);
+  for (const int shape : b.model.moving_shapes) meet_obstacles(b, shape);
   b.active.clear();
   for (int bucket = 0; bucket < count(b.contacts); ++bucket) {
     for (Contact& contact : b.contacts[bucket])

@@ -1,13 +1,15 @@
 """Robot reinforcement learning that needs no GPU simulator.
 
-`make` builds a task's env. The other names are what a term of your own may need. Each is loaded on
-first use. docs/compatibility.md says what else is public.
+`train` and `load` give a `Run`, and `make` builds a task's env. The other names are what a term of
+your own may need. Each is loaded on first use.
+docs/compatibility.md says what else is public.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from unilab.api import Run, load, make, train
     from unilab.base.errors import ConfigError, DivergenceError, RunError, UnilabError
     from unilab.base.step import Step
     from unilab.base.tensors import assign
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from unilab.managers.env import Env
     from unilab.managers.score import ScoreTerm
     from unilab.managers.term import Term
-    from unilab.training.building import make
+    from unilab.runs.policy import Policy
 
 __all__ = [
     "ActionTerm",
@@ -24,13 +26,17 @@ __all__ = [
     "ConfigError",
     "DivergenceError",
     "Env",
+    "Policy",
+    "Run",
     "RunError",
     "ScoreTerm",
     "Step",
     "Term",
     "UnilabError",
     "assign",
+    "load",
     "make",
+    "train",
 ]
 
 _HOMES = {
@@ -45,13 +51,15 @@ _HOMES = {
     "Term": "managers.term",
     "UnilabError": "base.errors",
     "assign": "base.tensors",
-    "make": "training.building",
+    "Policy": "runs.policy",
+    **dict.fromkeys(("Run", "load", "make", "train"), "api"),
 }
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'unilab' has no attribute {name!r}")
+    import_module("unilab.process_context").shorten_thread_spinning()
     return getattr(import_module(f"unilab.{_HOMES[name]}"), name)
 
 

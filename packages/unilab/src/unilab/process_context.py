@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from math import ceil
 from pathlib import Path
 
@@ -27,6 +27,19 @@ def usable_cores() -> int:
 def shorten_thread_spinning() -> None:
     """Before torch loads: its idle threads should soon sleep, not spin on cores others need."""
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+
+
+@contextmanager
+def environment(**values: str) -> Iterator[None]:
+    """Set these variables for a while, for a library that reads no argument."""
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
 
 
 def memory_limits() -> list[int]:

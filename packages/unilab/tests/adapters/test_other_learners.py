@@ -10,9 +10,9 @@ from tensordict import TensorDict
 
 from unilab.adapters.gymnasium import GymnasiumEnv
 from unilab.adapters.rsl_rl import RslRlVecEnv
+from unilab.config.loading import as_tree, load_config
+from unilab.config.stored import evaluation_config
 from unilab.training.building import open_env
-from unilab.training.config.loading import as_tree, load_config
-from unilab.training.config.stored import evaluation_config
 from unilab.training.evaluation import evaluate
 
 ONE_THREAD = "sim.options.threads=1"
@@ -37,7 +37,7 @@ def upright_share(policy):
     """The share of the time that the pole is up, in episodes that start with it hanging down."""
     cfg = evaluation_config(as_tree(load_config(["task=cartpole", ONE_THREAD])), None)
     with open_env(cfg) as env:
-        share = evaluate(cfg, env, policy)["upright_share"]
+        share = evaluate(cfg, env, lambda groups: policy(groups["actor"]))["upright_share"]
     print(f"upright_share {share:.3f}")
     return share
 

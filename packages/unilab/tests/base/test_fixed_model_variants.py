@@ -18,10 +18,10 @@ from hypothesis import strategies as st
 import unilab
 import unisim
 from unilab.base.variants import FixedModelVariantsCfg, VariantCfg, assign_variants
+from unilab.config.catalog import find_files
+from unilab.config.loading import listed, load_config
 from unilab.envs import manager_based_rl_env
 from unilab.envs.plan import make_plan
-from unilab.training.config.catalog import find_files
-from unilab.training.config.loading import listed, load_config
 from unisim import DomainRandomizationCapabilities, ResetTerm
 
 pytestmark = pytest.mark.contract
@@ -340,14 +340,20 @@ def test_v16_nominal_values_come_only_from_the_backends_table(task, make, monkey
     assert min(masses(make(task, HEAVIER, envs=3))) >= 100 * 2 * 0.125
 
 
-def test_v17_events_are_the_one_path_to_randomization(make):
-    sources = {path: path.read_text() for path in Path(unilab.__file__).parent.rglob("*.py")}
-    assert [path.name for path, text in sources.items() if "backend.commit(" in text] == [
-        "bridge.py"
-    ]
-    assert [path.name for path, text in sources.items() if "bridge.commit(" in text] == [
-        "reset_state.py"
-    ]
+def test_v17_events_are_the_one_path_to_randomization(make, monkeypatch):
+    from unisim._mujoco.backend import MujocoBackend
+
+    commit, callers = MujocoBackend.commit, set()
+
+    def spy(backend, payload):
+        callers.add(tuple(Path(frame.filename).name for frame in inspect.stack(0)[1:3]))
+        commit(backend, payload)
+
+    monkeypatch.setattr(MujocoBackend, "commit", spy)
+    pushed = make("go2_walk", "env.episode_length_s=0.1", "env.events.push.interval_s=[0.02,0.02]")
+    for _ in range(6):
+        pushed.step(torch.zeros(4, 12))
+    assert callers == {("bridge.py", "reset_state.py")}
     names = make("go2_walk").cfg.events
     env = make("go2_walk", *(f"env.events.{name}=null" for name in names))
     for _ in range(10):

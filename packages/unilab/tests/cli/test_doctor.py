@@ -9,7 +9,7 @@ from importlib.metadata import version
 import pytest
 
 import unilab
-from unilab.training import diagnosis
+from unilab.reports import diagnosis
 
 UNILAB = """\
 Name: unilab

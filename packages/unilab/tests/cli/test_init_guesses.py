@@ -29,7 +29,8 @@ def dog(wheels=False):
 
 
 def arm(hand, last="wrist"):
-    link = '<body pos="{}"><joint name="{}" axis="{}"/><geom type="capsule" size=".01" fromto="0 0 0 .1 0 0"/>'
+    link = '<body pos="{}"><joint name="{}" axis="{}"/>'
+    link += '<geom type="capsule" size=".01" fromto="0 0 0 .1 0 0"/>'
     joints = [
         ("0 0 .3", "pan", "0 0 1"),
         *((".1 0 0", n, "0 1 0") for n in ("lift", "elbow", last)),
@@ -81,7 +82,8 @@ def test_a_wheeled_robot_gets_a_task_in_which_it_rolls(model, init, make, bodies
 
 
 def test_obstacles_are_left_out_of_a_task_for_flat_ground(model, init, make):
-    scenery = '<geom name="wall" type="box" size=".1 9 1" pos="1 0 0"/><body pos="2 0 1"><freejoint/><geom size=".1"/></body>'
+    scenery = '<geom name="wall" type="box" size=".1 9 1" pos="1 0 0"/>'
+    scenery += '<body pos="2 0 1"><freejoint/><geom size=".1"/></body>'
     sensor = '<sensor><distance geom1="wall" body2="cart"/></sensor>'
     task, written = init(model(scenery + CART, sensor))
     assert written["scene"]["entities"]["robot"]["scenery"] is False
@@ -92,7 +94,8 @@ def test_obstacles_are_left_out_of_a_task_for_flat_ground(model, init, make):
     ]
 
 
-JAW = '<body pos=".03 0 .03"><joint name="j5" axis="0 1 0"/><geom type="capsule" size=".005" fromto="0 0 0 .07 0 0"/></body>'
+JAW = '<body pos=".03 0 .03"><joint name="j5" axis="0 1 0"/>'
+JAW += '<geom type="capsule" size=".005" fromto="0 0 0 .07 0 0"/></body>'
 
 
 @pytest.mark.parametrize(

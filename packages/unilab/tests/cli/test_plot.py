@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from unilab.training.curves import read_runs
+from unilab.reports.curves import read_runs
 
 pytest.importorskip("matplotlib")
 
@@ -27,7 +27,7 @@ def fake_run(write):
 
 
 def panels(*folders):
-    from unilab.training.plots import draw
+    from unilab.reports.plots import draw
 
     return draw(read_runs([Path(folder) for folder in folders])).axes
 

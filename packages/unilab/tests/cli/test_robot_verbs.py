@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import unilab
+from unilab.config.builtin import robot_files
 from unilab.tasks.reach import GoalDistance, near_goals
-from unilab.training.config.builtin import robot_files
 
 PUP = Path(__file__).parents[4] / "examples/pup.urdf"
 

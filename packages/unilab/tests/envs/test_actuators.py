@@ -6,17 +6,19 @@ import torch
 from pytest import approx
 
 import unilab
-from unilab.training.export.contract import describe
+from unilab.export.contract import describe
 
 DT = 0.002
 DISC = (
     '<body name="disc"><joint name="spin" {}/><inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/>'
 )
-SLIDE = """<body name="{0}"><joint name="{0}" type="slide" axis="0 1 0" range="-.05 .05" armature=".1"/>
+SLIDE = """<body name="{0}">
+    <joint name="{0}" type="slide" axis="0 1 0" range="-.05 .05" armature=".1"/>
     <geom size=".01" contype="0" conaffinity="0"/></body>"""
 JAWS = SLIDE.format("a") + SLIDE.format("b")
 # Its jaws move opposite ways, and its control runs from 0 to 255, as real grippers' do.
-GRIPPER = """<tendon><fixed name="t"><joint joint="a" coef=".5"/><joint joint="b" coef="-.5"/></fixed>
+GRIPPER = """<tendon>
+    <fixed name="t"><joint joint="a" coef=".5"/><joint joint="b" coef="-.5"/></fixed>
     </tendon><equality><joint joint1="b" joint2="a" polycoef="0 -1"/></equality><actuator>
     <general name="grip" tendon="t" gainprm=".0784" biastype="affine" biasprm="0 -400 -20"/>
     <position joint="spin" kp="5"/></actuator>"""
@@ -72,7 +74,8 @@ def test_an_effort_limit_above_the_files_cap_is_said_to_be_held_back(build, capl
 
 def test_strength_is_refused_for_a_muscle_and_leaves_one_alone(build):
     bodies = disc('range="-1 1"') + disc('range="-1 1"').replace("disc", "d").replace("spin", "s")
-    rest = '<actuator><muscle name="m" joint="s" lengthrange="-1 1"/><position joint="spin"/></actuator>'
+    rest = '<actuator><muscle name="m" joint="s" lengthrange="-1 1"/>'
+    rest += '<position joint="spin"/></actuator>'
     actions = {"joint_position": {"params": {"joints": "spin"}}}
     with pytest.raises(unilab.ConfigError, match="'m' has a law of its own"):
         build(bodies, rest, actions=actions, events=strength(0.5))
@@ -178,7 +181,8 @@ def test_a_ball_joint_starts_at_its_quaternion(build):
 
 
 def test_a_total_mass_that_the_file_sets_is_kept(build):
-    bodies = '<body><joint name="j"/><geom size=".1"/><geom size=".2" contype="0" conaffinity="0"/></body>'
+    bodies = '<body><joint name="j"/><geom size=".1"/>'
+    bodies += '<geom size=".2" contype="0" conaffinity="0"/></body>'
     for setting in ('settotalmass="14"', 'inertiafromgeom="true"'):
         env = build(bodies, f'<compiler {setting}/><actuator><position joint="j"/></actuator>')
         mass = mujoco.MjModel.from_xml_path("r.xml").body_mass.sum()

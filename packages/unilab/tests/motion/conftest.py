@@ -2,7 +2,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from unilab.training.config.builtin import robot_files
+from unilab.config.builtin import robot_files
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from unilab.training import motion_table
+from unilab.authoring import motion_table
 
 ROOT = ["x", "y", "z", "qx", "qy", "qz", "qw"]
 XYZW = [0, 1, 2, 4, 5, 6, 3, *range(7, 36)]

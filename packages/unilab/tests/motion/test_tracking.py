@@ -14,13 +14,13 @@ import torch
 
 from unilab.base.errors import ConfigError
 from unilab.base.rotations import quat_from_euler, quat_mul, quat_to_matrix
+from unilab.config.builtin import ROBOTS
+from unilab.runs.run_folder import RunFolder
 from unilab.terms.motion.errors import tracking_errors
 from unilab.terms.motion.rewards import track_motion
 from unilab.terms.motion.scores import AnchorPositionError, BodyPositionError, CompletionRate
-from unilab.training.config.builtin import ROBOTS
 from unilab.training.evaluation import evaluate
-from unilab.training.run_folder import RunFolder
-from unilab.training.shows import Crowd, show_demo, show_run
+from unilab.viewing.stages import EnvCount, stage_demo, stage_run
 
 SHIPPED = ROBOTS.parent / "motions/g1_exercise.npz"
 MOTION = "env.commands.motion.params"
@@ -171,7 +171,7 @@ def test_mistakes_in_the_terms_are_named(make):
 
 
 def test_playing_the_clip_without_a_policy_fails():
-    with show_demo("g1_track", ["training.threads=1"], Crowd(8, 8)) as show:
+    with stage_demo("g1_track", ["training.threads=1"], EnvCount(8, 8)) as show:
         assert evaluate(show.cfg, show.env, lambda _: rest(show.env))["completion_rate"] == 0
 
 
@@ -223,7 +223,7 @@ def test_a_run_keeps_its_clip_and_its_contract_rebuilds_what_the_policy_sees_and
     terms, (action,) = contract["observations"], contract["actions"]
 
     noiseless = [f"env.observations.actor.terms.{term['name']}.noise=0" for term in terms]
-    with show_run(run, noiseless, Crowd(1, 1)) as show:
+    with stage_run(run, noiseless, EnvCount(1, 1)) as show:
         env, data, steps, controls = show.env, mujoco.MjData(g1), 5, []
         for _ in range(steps):
             env.step(last := env.randn(env.action_dim) / 4)

@@ -1,19 +1,17 @@
 """The maths of APPO and SAC, against values worked by hand or by another route."""
 
 from dataclasses import replace
-from functools import partial
 from math import log
 
 import pytest
 import torch
 from torch import distributions, nn
-from toy_envs import InlineServer, Target
+from toy_envs import Target, gaussian_actor, learner_of, squashed_actor
 
-from unilab.rl.algos.appo import Appo, AppoCfg, as_rollout
-from unilab.rl.algos.sac import Sac, SacCfg
+from unilab.rl.algos.appo import AppoCfg, as_rollout
+from unilab.rl.algos.sac import SacCfg
 from unilab.rl.distributional import Critics, Support, project
-from unilab.rl.env import EnvShape
-from unilab.rl.networks import LOG_STD_RANGE, GaussianActor, SquashedActor
+from unilab.rl.networks import LOG_STD_RANGE
 from unilab.rl.optimizer import Adam
 from unilab.rl.ranks import ALONE
 from unilab.rl.returns import generalized_advantages
@@ -28,11 +26,6 @@ def seeded():
     return torch.Generator().manual_seed(0)
 
 
-def learner_of(kind, cfg, env=None):
-    env = env or Target()
-    return kind(cfg, EnvShape.of(env), partial(InlineServer, env), 0, CPU, ALONE)
-
-
 def test_vtrace_worked_by_hand():
     # deltas: 1 + 0.5 * 3 - 2 = 0.5 and 1 + 0.5 * 8 - 3 = 2; ratios 0.5 and 0.25; lam = 1
     # v1 - V1 = 0.25 * 2 = 0.5, and v0 - V0 = 0.5 * 0.5 + 0.5 * 0.5 * 0.5 = 0.375
@@ -43,7 +36,7 @@ def test_vtrace_worked_by_hand():
 
 
 def test_appo_gives_each_step_its_probability_ratio():
-    actor, layout = GaussianActor((1, 1), "elu", seeded(), std=1.0), RowLayout(1, 1, 1)
+    actor, layout = gaussian_actor((1, 1), "elu", seeded(), std=1.0), RowLayout(1, 1, 1)
     steps = layout.split(torch.zeros(1, 64, layout.width))
     with torch.no_grad():
         actions, log_probs = actor.sample(steps.actor_observations, seeded())
@@ -57,7 +50,7 @@ def test_appo_gives_each_step_its_probability_ratio():
 
 
 def test_appos_returns_clip_the_ratio_at_one_and_its_gradient_does_not():
-    learner, layout = learner_of(Appo, AppoCfg(**SMALL)), RowLayout(2, 3, 2)
+    learner, layout = learner_of(AppoCfg(**SMALL)), RowLayout(2, 3, 2)
     learner.critic.layers[-1].weight.data.zero_()
     steps = layout.split(torch.zeros(1, 2, layout.width))
     steps.rewards.copy_(torch.tensor([6.0, 1.0]))
@@ -94,7 +87,7 @@ def test_the_atoms_only_ever_widen():
 
 
 def test_the_squashed_log_probability_agrees_with_torchs():
-    actor = SquashedActor((3, 8, 2), "silu", seeded(), std=0.9, limit=3.0)
+    actor = squashed_actor((3, 8, 2), "silu", seeded(), std=0.9, limit=3.0)
     actor.layers[-1].weight.data.zero_()
     actor.layers[-1].bias.data[:2] = means = torch.tensor([0.4, -1.0])
     actions, log_probs = actor.sample(torch.zeros(50, 3), seeded())
@@ -106,7 +99,7 @@ def test_the_squashed_log_probability_agrees_with_torchs():
 
 @pytest.mark.parametrize("bound", LOG_STD_RANGE)
 def test_pitfall_18_sacs_log_std_is_bounded(bound):
-    actor = SquashedActor((1, 1), "silu", seeded(), std=0.5, limit=1.0)
+    actor = squashed_actor((1, 1), "silu", seeded(), std=0.5, limit=1.0)
     actor.layers[-1].bias.data[1] = 1e6 * bound
     actions, _ = actor.sample(torch.zeros(4000, 1), seeded())
     assert actions.atanh().abs().median().log().item() == pytest.approx(
@@ -173,7 +166,7 @@ def test_the_replay_buffer_keeps_the_newest_steps_and_blanks_invalid_ones():
 
 
 def test_sacs_target_worked_by_hand():
-    sac = learner_of(Sac, SacCfg(atoms=5, initial_temperature=0.5))
+    sac = learner_of(SacCfg(atoms=5, initial_temperature=0.5))
     sac.support.bounds.copy_(torch.tensor([0.0, 4.0]))
     sac.targets.weights[-1].zero_()
     sac.targets.biases[-1][0, 0, 1] = sac.targets.biases[-1][1, 0, 3] = 50  # they say 1 and 3
@@ -186,7 +179,7 @@ def test_sacs_target_worked_by_hand():
 
 def test_sacs_targets_move_by_tau_and_its_temperature_towards_the_entropy():
     for target_entropy, direction in ((-5.0, -1), (0.69, 1)):
-        sac = learner_of(Sac, SacCfg(**SMALL, target_entropy=target_entropy, tau=0.25))
+        sac = learner_of(SacCfg(**SMALL, target_entropy=target_entropy, tau=0.25))
         sac.iterate(0.0)
         batch, before = sac.replay.sample(64, seeded()), sac.targets.weights[0].clone()
         sac.update_critics(batch)
@@ -197,7 +190,7 @@ def test_sacs_targets_move_by_tau_and_its_temperature_towards_the_entropy():
 
 
 def test_pitfall_18_sac_skips_and_counts_a_non_finite_update():
-    sac = learner_of(Sac, SacCfg(**SMALL))
+    sac = learner_of(SacCfg(**SMALL))
     sac.iterate(0.0)
     batch, before = sac.replay.sample(8, seeded()), sac.critics.weights[0].clone()
     batch.rewards[0] = torch.nan
@@ -206,11 +199,10 @@ def test_pitfall_18_sac_skips_and_counts_a_non_finite_update():
 
 
 @pytest.mark.parametrize(
-    ("kind", "cfg", "iterations"),
+    ("cfg", "iterations"),
     [
-        (Appo, AppoCfg(**SMALL, horizon=8), 40),
+        (AppoCfg(**SMALL, horizon=8), 40),
         (
-            Sac,
             SacCfg(
                 **SMALL, batch_size=64, warmup_steps=4, actor_every=1, atoms=21, learning_rate=0.01
             ),
@@ -218,9 +210,9 @@ def test_pitfall_18_sac_skips_and_counts_a_non_finite_update():
         ),
     ],
 )
-def test_each_learns_a_known_optimum(kind, cfg, iterations):
+def test_each_learns_a_known_optimum(cfg, iterations):
     env = Target()
-    learner = learner_of(kind, cfg, env)
+    learner = learner_of(cfg, env)
     for iteration in range(iterations):
         learner.iterate(iteration / iterations)
     seen = env.observations["actor"]

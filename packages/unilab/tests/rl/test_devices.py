@@ -3,7 +3,6 @@
 import json
 import os
 import threading
-from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -11,20 +10,18 @@ import pytest
 import torch
 from stand_in import GPU, MixUp, StandInGpu, fake_device
 from torch._subclasses.fake_tensor import DataDependentOutputException
-from toy_envs import InlineServer, Target
+from toy_envs import Target, gaussian_actor, learner_of
 
 from unilab.base.transfer import Transfer
+from unilab.config.loading import listed, load_config
 from unilab.envs.manager_based_rl_env import build_env
 from unilab.process_context import CUDA_LEARNER_CPU_CARRIER_OPT_IN as VARIABLE
-from unilab.rl.algos.appo import Appo, AppoCfg
-from unilab.rl.algos.ppo import Ppo, PpoCfg
-from unilab.rl.algos.sac import Sac, SacCfg
+from unilab.rl.algos.appo import AppoCfg
+from unilab.rl.algos.ppo import PpoCfg
+from unilab.rl.algos.sac import SacCfg
 from unilab.rl.env import EnvShape
-from unilab.rl.networks import GaussianActor
-from unilab.rl.ranks import ALONE
 from unilab.rl.runtime.ring import nameless_file
 from unilab.rl.runtime.server import ActionServer
-from unilab.training.config.loading import listed, load_config
 
 FEW_VARIANTS = "env.fixed_model_variants.generate.count=4"
 TASKS = {"cartpole": [], "go2_walk": [], "tool_lift": [FEW_VARIANTS], "hand_turn": [FEW_VARIANTS]}
@@ -48,13 +45,12 @@ PLANTED = """
 
 
 def learner_on(algo, env, device):
-    serve, shape = partial(InlineServer, env), EnvShape.of(env)
-    if algo == "ppo":
-        return Ppo(PpoCfg(horizon=2, epochs=1), env, 0, device)
-    if algo == "appo":
-        return Appo(AppoCfg(horizon=2, epochs=1), shape, serve, 0, device, ALONE)
-    cfg = SacCfg(horizon=4, warmup_steps=1, batch_size=8, updates_per_step=1)
-    return Sac(cfg, shape, serve, 0, device, ALONE)
+    cfg = {
+        "ppo": PpoCfg(horizon=2, epochs=1),
+        "appo": AppoCfg(horizon=2, epochs=1),
+        "sac": SacCfg(horizon=4, warmup_steps=1, batch_size=8, updates_per_step=1),
+    }[algo]
+    return learner_of(cfg, env, device)
 
 
 class NoTransfer(Transfer):
@@ -139,7 +135,7 @@ def test_the_real_server_answers_a_host_ring_from_a_stand_in_gpu():
     collector = mock.Mock(changed=threading.Condition(), posts=2, ring_file=nameless_file())
     shape = EnvShape(4, 2, {"actor": 3}, torch.device("cpu"))
     with StandInGpu().installed() as gpu, mock.patch("torch.cuda.set_device") as set_device:
-        actor = GaussianActor((3, 2), "elu", torch.Generator(), std=1.0).to(GPU)
+        actor = gaussian_actor((3, 2), "elu", torch.Generator(), std=1.0).to(GPU)
         server = ActionServer(collector, shape, actor, torch.Generator(GPU), 1, 1)
         os.close(collector.ring_file)
         assert server.layout.split(server.take()).actions.device == GPU

@@ -4,9 +4,9 @@ from math import exp, log
 import pytest
 import torch
 from torch import nn
-from toy_envs import Target
+from toy_envs import Target, learner_of
 
-from unilab.rl.algos.ppo import Ppo, PpoCfg
+from unilab.rl.algos.ppo import PpoCfg
 from unilab.rl.networks import LOG_STD_RANGE, Normalizer, gaussian_kl, gaussian_log_prob
 from unilab.rl.optimizer import Adam
 from unilab.rl.returns import generalized_advantages
@@ -97,7 +97,7 @@ def test_adam_agrees_with_torchs():
 
 def test_ppo_learns_a_known_optimum():
     env = Target()
-    learner = Ppo(PpoCfg(actor_hidden=(16,), critic_hidden=(16,), horizon=8), env, seed=0)
+    learner = learner_of(PpoCfg(actor_hidden=(16,), critic_hidden=(16,), horizon=8), env)
     for iteration in range(40):
         learner.iterate(iteration / 40)
     seen = env.observations["actor"]
@@ -107,13 +107,13 @@ def test_ppo_learns_a_known_optimum():
 def test_an_update_that_strays_is_pulled_back():
     def final_kl(target_kl):
         cfg = PpoCfg(learning_rate=0.003, clip=100, epochs=20, target_kl=target_kl)
-        return Ppo(cfg, Target(), seed=0).iterate(0.0)["kl"]
+        return learner_of(cfg, Target()).iterate(0.0)["kl"]
 
     assert final_kl(None) > 0.5 and final_kl(0.02) < 0.06
 
 
 def test_pitfall_18_a_non_finite_update_is_skipped_and_counted():
-    learner = Ppo(PpoCfg(epochs=2, minibatches=3), Target(), seed=0)
+    learner = learner_of(PpoCfg(epochs=2, minibatches=3), Target())
     rollout, before = learner.collect(), weights(learner)
     rollout.rewards[0, 0] = torch.inf
     assert learner.update(rollout, 0.0)["skipped_updates"] == 6
@@ -126,8 +126,8 @@ def test_pitfall_18_a_non_finite_update_is_skipped_and_counted():
 @pytest.mark.parametrize("bound", LOG_STD_RANGE)
 def test_pitfall_18_the_log_std_is_bounded(bound):
     settings = {"entropy_weight": 100 * (bound > 0), "learning_rate": 0.003, "target_kl": None}
-    learner = Ppo(
-        PpoCfg(initial_std=exp(bound) * (0.99 if bound > 0 else 1.01), **settings), Target(), 0
+    learner = learner_of(
+        PpoCfg(initial_std=exp(bound) * (0.99 if bound > 0 else 1.01), **settings), Target()
     )
     learner.actor.log_std.data[0] = bound + 5 * (1 if bound > 0 else -1)
     learner.iterate(0.0)
@@ -142,7 +142,7 @@ def test_pitfall_18_the_log_std_is_bounded(bound):
 def test_pitfall_4_an_invalid_sample_teaches_nothing():
     results = []
     for poison in (0.0, torch.nan):
-        learner = Ppo(PpoCfg(), Target(), seed=0)
+        learner = learner_of(PpoCfg(), Target())
         rollout = learner.collect()
         valid = torch.arange(64).expand_as(rollout.valid) != 5
         rollout.actions[:, 5] += poison
@@ -154,7 +154,7 @@ def test_pitfall_4_an_invalid_sample_teaches_nothing():
 
 def test_the_rate_follows_the_kl():
     def rate_after(target_kl):
-        learner = Ppo(PpoCfg(target_kl=target_kl), Target(), seed=0)
+        learner = learner_of(PpoCfg(target_kl=target_kl), Target())
         return float(learner.iterate(0.0)["learning_rate"])
 
     assert [rate_after(1e-7), rate_after(10.0)] == pytest.approx([1e-3 / 1.5, 1e-3 * 1.5])

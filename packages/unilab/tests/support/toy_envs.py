@@ -3,12 +3,15 @@
 import logging
 import os
 import time
+from functools import partial
 
 import torch
 
 from unilab.base.errors import ConfigError
 from unilab.base.step import Step
-from unilab.rl.env import EnvShape
+from unilab.rl import LearnerSetup
+from unilab.rl.learner import as_read_by
+from unilab.rl.networks import GaussianActor, SquashedActor, mlp
 from unilab.rl.runtime.ring import Ring, RowLayout
 
 
@@ -82,12 +85,27 @@ def process_id(env):
     return os.getpid()
 
 
+def learner_of(cfg, env=None, device="cpu"):
+    shape = as_read_by(cfg, env := env or Target())
+    serve = partial(InlineServer, env, shape)
+    return cfg.make_learner(LearnerSetup(shape, env, 0, torch.device(device), _serve=serve))
+
+
+def gaussian_actor(sizes, activation, rng, std):
+    return GaussianActor(sizes[0], mlp(sizes, activation, rng, 0.01), sizes[-1], std)
+
+
+def squashed_actor(sizes, activation, rng, std, limit):
+    body = mlp((*sizes[:-1], 2 * sizes[-1]), activation, rng, 0.01, layer_norm=True)
+    return SquashedActor(sizes[0], body, sizes[-1], std, limit)
+
+
 class InlineServer:
     """Takes the place of the collector and the ring: it steps the env when it is asked."""
 
-    def __init__(self, env, actor, rng, horizon, lag):
+    def __init__(self, env, shape, actor, rng, horizon, lag):
         self.env, self.actor, self.rng, self.horizon = env, actor, rng, horizon
-        self.layout = RowLayout.of(EnvShape.of(env))
+        self.layout = RowLayout.of(shape)
 
     @torch.no_grad()
     def take(self):

@@ -5,9 +5,9 @@ from math import tau
 import pytest
 import torch
 
+from unilab.config.loading import load_config
 from unilab.tasks.lift import HeldAtGoal
 from unilab.tasks.turn import FullTurn, Spin, Turns
-from unilab.training.config.loading import load_config
 
 FEW = "env.fixed_model_variants.generate.count=2"
 WEIGHTLESS = [

@@ -6,9 +6,9 @@ from math import cos, pi, sin
 import pytest
 import torch
 
+from unilab.export.contract import describe
 from unilab.terms import observations, rewards
 from unilab.terms.scores import AlternatingSteps
-from unilab.training.export.contract import describe
 
 AT_REST = ["env.events.reset_cart=null", "env.events.reset_pole=null"]
 DROPPED = [

@@ -10,12 +10,12 @@ import pytest
 import torch
 
 from unilab.base.errors import ConfigError
+from unilab.config.loading import as_tree, load_config
+from unilab.config.stored import evaluation_config
 from unilab.terms import observations, rewards, terminations
 from unilab.terms.scores import FallRate
-from unilab.training.config.loading import as_tree, load_config
-from unilab.training.config.stored import evaluation_config
 from unilab.training.evaluation import evaluate
-from unilab.training.shows import Crowd, show_demo
+from unilab.viewing.stages import EnvCount, stage_demo
 from unisim._scene.compiled import compile_scene
 
 TERRAIN = "env.scene.ground.terrain"
@@ -177,7 +177,7 @@ def test_a_checkpoint_keeps_the_levels_or_with_other_envs_their_mean(make):
 
 
 def test_the_evaluation_is_on_stairs_and_slopes_throughout_and_standing_still_fails_it():
-    with show_demo("go2_rough", ["env.episode_length_s=8"], Crowd(32, 32)) as show:
+    with stage_demo("go2_rough", ["env.episode_length_s=8"], EnvCount(32, 32)) as show:
         env, rises = show.env, []
 
         def watched(seen):
@@ -188,7 +188,7 @@ def test_the_evaluation_is_on_stairs_and_slopes_throughout_and_standing_still_fa
 
         assert evaluate(show.cfg, env, watched)["velocity_error"] < 0.25
         assert (torch.stack(rises) > 0.05).float().mean() > 0.8
-    with show_demo("go2_rough", ["env.episode_length_s=2"], Crowd(32, 32)) as show:
+    with stage_demo("go2_rough", ["env.episode_length_s=2"], EnvCount(32, 32)) as show:
         still = evaluate(show.cfg, show.env, lambda seen: 0 * show.policy(seen))
     assert still["velocity_error"] > 0.5
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from unilab.training.config.builtin import group_files, robot_files
-from unilab.training.config.loading import load_config
+from unilab.config.builtin import built_in_tasks, robot_files
+from unilab.config.loading import load_config
 
-CARTPOLE = group_files("task")["cartpole"].read_text()
+CARTPOLE = built_in_tasks()["cartpole"].read_text()
 ROBOT = "env.scene.entities.robot"
 
 

@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from unilab.base.errors import ConfigError
-from unilab.training.config.loading import as_tree, checked, load_config
-from unilab.training.config.overrides import Override, apply_overrides, parse_overrides
-from unilab.training.config.paths import anchored, resolved
-from unilab.training.config.task_files import interpolate
-from unilab.training.config.tree import merged, nested, walk
-from unilab.training.config.yaml_files import parse_yaml
+from unilab.config.loading import as_tree, checked, load_config
+from unilab.config.overrides import Override, apply_overrides, parse_overrides
+from unilab.config.paths import anchored, resolved
+from unilab.config.task_files import interpolate
+from unilab.config.tree import merged, nested, walk
+from unilab.config.yaml_files import parse_yaml
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 words = st.text("abé _-", min_size=1, max_size=4)
@@ -64,7 +64,9 @@ def test_a_merge_has_all_of_the_change_and_the_rest_of_the_base(base, change):
 @given(st.lists(st.sampled_from([*"aé []{}$,:='\"\\*#", "${", "${a}"]), min_size=1).map("".join))
 def test_the_folder_of_a_task_file_is_never_interpreted(name):
     key, folder = ("env", "scene", "entities", "robot", "source"), Path("/", name)
-    tree = resolved(interpolate(anchored(nested(key, "${n}.xml") | {"n": "bot"}, folder)))
+    tree = resolved(
+        interpolate(anchored(nested(key, "${n}.xml") | {"n": "bot"}, folder, homes := {})), homes
+    )
     assert dict(walk(tree))[key] == str(folder / "bot.xml")
 
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from unilab.base.errors import ConfigError
-from unilab.training import demos
-from unilab.training.config.builtin import demo_files, group_files
+from unilab.config.builtin import built_in_tasks, demo_files
+from unilab.runs.run_folder import RunFolder
 from unilab.training.evaluation import evaluate
-from unilab.training.run_folder import RunFolder
-from unilab.training.shows import Crowd, show_demo, show_run
+from unilab.viewing import demos
+from unilab.viewing.stages import EnvCount, stage_demo, stage_run
 
 JOBS = {
     "cartpole": lambda s: s["upright_share"] > 0.7,
@@ -22,9 +22,9 @@ JOBS = {
 }
 
 
-@pytest.mark.parametrize("task", group_files("task"))
+@pytest.mark.parametrize("task", built_in_tasks())
 def test_each_shipped_policy_does_its_job(task):
-    with show_demo(task, ["training.threads=1"], Crowd(6, 6)) as show:
+    with stage_demo(task, ["training.threads=1"], EnvCount(6, 6)) as show:
         scores = evaluate(show.cfg, show.env, show.policy)
     assert JOBS[task](scores) and not scores["diverged"], scores
 
@@ -39,7 +39,7 @@ def test_a_demo_is_small_plain_data_without_paths(path):
 
 def test_a_demo_generates_only_the_tools_that_it_shows(tmp_path, monkeypatch):
     monkeypatch.setenv("UNILAB_CACHE_DIR", str(tmp_path))
-    with show_demo("tool_lift", [], Crowd(None, 3)) as show:
+    with stage_demo("tool_lift", [], EnvCount(None, 3)) as show:
         assert len(set(show.env.variant_of_env)) == 3
     assert len(list(tmp_path.rglob("*.xml"))) == 3
 
@@ -49,7 +49,7 @@ def test_a_packed_run_acts_as_the_run_does(cli, quick, tmp_path, monkeypatch):
     run = RunFolder.open(Path("run"))
     packed = demos.pack_demo(run, tmp_path)
     monkeypatch.setattr(demos, "demo_files", lambda: {"cartpole": packed})
-    with show_run(run, [], Crowd(2, 2)) as a, show_demo("cartpole", [], Crowd(2, 2)) as b:
+    with stage_run(run, [], EnvCount(2, 2)) as a, stage_demo("cartpole", [], EnvCount(2, 2)) as b:
         seen = a.env.observations["actor"]
         assert a.policy(seen).any() and torch.equal(a.policy(seen), b.policy(seen))
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from unilab.training.checkpoints import checkpoints_in, load_checkpoint
-from unilab.training.config.builtin import robot_files
-from unilab.training.metrics import read_metrics
+from unilab.config.builtin import robot_files
+from unilab.runs.checkpoints import checkpoints_in, load_checkpoint
+from unilab.runs.metrics import read_metrics
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="mounts")]
 

@@ -15,15 +15,16 @@ import pytest
 import torch
 
 from unilab.base.errors import RunError
+from unilab.export import graph
+from unilab.export.contract import describe
+from unilab.rl import EnvShape
 from unilab.rl.algos.appo import AppoCfg
 from unilab.rl.algos.ppo import PpoCfg
 from unilab.rl.algos.sac import SacCfg
 from unilab.rl.networks import ACTIVATIONS, Normalizer
-from unilab.training.checkpoints import checkpoints_in
+from unilab.runs.checkpoints import checkpoints_in
+from unilab.runs.run_folder import RunFolder
 from unilab.training.evaluation import trained
-from unilab.training.export import graph
-from unilab.training.export.contract import describe
-from unilab.training.run_folder import RunFolder
 
 # Joints are a, b, c, d in the file; actuators c, d, a, b; and the action takes b, a, then c.
 ARM = """<mujoco><compiler angle="radian"/><default><geom size="0.05" contype="0"/></default>
@@ -95,7 +96,9 @@ def summary():
 
 def seasoned_actor(algo):
     rng = torch.Generator().manual_seed(0)
-    actor = algo.make_actor(5, 3, rng).requires_grad_(False)
+    actor = algo.make_actor(EnvShape(1, 3, {"actor": 5}, torch.device("cpu")), rng).requires_grad_(
+        False
+    )
     for parameter in actor.layers.parameters():
         parameter.normal_(0, 0.3, generator=rng)
     actor.normalizer.update(7 + 0.2 * torch.randn(100, 5, generator=rng))

@@ -12,9 +12,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from unilab import ConfigError, process_context
 from unilab.rl.memory import require_memory
-from unilab.training import run_folder, runner
-from unilab.training.checkpoints import checkpoints_in, load_latest
-from unilab.training.metrics import read_metrics
+from unilab.runs import run_folder
+from unilab.runs.checkpoints import checkpoints_in, load_latest
+from unilab.runs.metrics import read_metrics
+from unilab.training import runner
 
 RUN, STEPS = Path("run"), [64, 128, 192, 256]
 

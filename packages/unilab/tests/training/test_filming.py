@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from unilab.runs.checkpoints import load_latest
 from unilab.training import filming
-from unilab.training.checkpoints import load_latest
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from doomed import Moment, run_until
 from processes import UNILAB, children_of, is_gone, started, wait_until
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from unilab.training.checkpoints import checkpoints_in, load_checkpoint, load_latest
-from unilab.training.metrics import read_metrics
+from unilab.runs.checkpoints import checkpoints_in, load_checkpoint, load_latest
+from unilab.runs.metrics import read_metrics
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 

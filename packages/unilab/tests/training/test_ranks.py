@@ -14,11 +14,11 @@ import torch
 from processes import PATIENCE_S, UNILAB, free_port, started, wait_for_training
 from torch.utils._pytree import tree_leaves
 
+from unilab.config.loading import load_config
 from unilab.rl.ranks import Ranks
 from unilab.rl.runtime.placement import Placement
-from unilab.training.checkpoints import load_latest
-from unilab.training.config.loading import load_config
-from unilab.training.metrics import read_metrics
+from unilab.runs.checkpoints import load_latest
+from unilab.runs.metrics import read_metrics
 from unilab.training.trainer import Resumption, open_trainer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from unilab.training.export.policy_file import _env_steps_of
+from unilab.export.policy_file import _env_steps_of
 
 TERM = "def pay(env):\n    return env.episode_step * 0.0 + {}\n"
 TOUCH = "import pathlib; pathlib.Path('ran').touch()\n"
@@ -43,7 +43,7 @@ def name_term(run, func, **params):
         "yaml.dump",
         "builtins.print",
         "this.s",
-        "unilab.training.files.write_json",
+        "unilab.base.files.write_json",
         "unilab.terms.rewards.constant",
         "my_terms.save",
     ],
@@ -86,7 +86,7 @@ def test_at_a_terminal_it_asks_once_unless_this_user_made_the_run(run, cli, monk
         code, _, err = cli("eval", run, *options)
         return code, "[y/N]" in err
 
-    monkeypatch.setattr("unilab.training.trust._is_at_a_terminal", lambda: True)
+    monkeypatch.setattr("unilab.runs.trust._is_at_a_terminal", lambda: True)
     assert answer("") == (0, False)
     (run / "sources/code/my_helper.py").write_text(TOUCH + "WAGE = 1\n")
     assert answer("\n") == (2, True) and not Path("ran").exists()
@@ -115,7 +115,10 @@ def test_nothing_is_written_through_a_link(run, cli, name):
 
 def test_a_commands_name_leads_nowhere(cli, write, quick):
     clip = Path(__file__).parents[2] / "src/unilab/tasks/motions/g1_exercise.npz"
-    command = {"func": "motion", "params": {"motion_file": str(clip), "anchor": "pelvis", "bodies": ["pelvis"]}}
+    command = {
+        "func": "motion",
+        "params": {"motion_file": str(clip), "anchor": "pelvis", "bodies": ["pelvis"]},
+    }
     task = write("t.yaml", {"defaults": ["g1_walk"], "env": {"commands": {"../../../x": command}}})
     assert cli("train", f"task={task}", "training.run_dir=a/run", *quick)[0] == 0
     assert [path.parts[:4] for path in Path().rglob("*.npz")] == [

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from unilab.training.config.builtin import robot_files
-from unilab.training.config.tree import walk
+from unilab.config.builtin import robot_files
+from unilab.config.tree import walk
 
 ROBOT = "env.scene.entities.robot"
 GO2 = robot_files()["go2"].read_text()

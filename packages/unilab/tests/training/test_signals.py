@@ -17,8 +17,8 @@ from processes import (
     wait_until,
 )
 
+from unilab.runs.checkpoints import load_latest
 from unilab.training import runner, stopping
-from unilab.training.checkpoints import load_latest
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 

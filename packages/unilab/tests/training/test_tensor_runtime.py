@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from unilab import ConfigError
+from unilab.config.loading import load_config
+from unilab.config.schema import TrainingCfg
 from unilab.process_context import CUDA_LEARNER_CPU_CARRIER_OPT_IN as VARIABLE
 from unilab.rl.ranks import ALONE, Ranks
 from unilab.training import tensor_runtime
-from unilab.training.config.loading import load_config
-from unilab.training.config.schema import TrainingCfg
 from unilab.training.tensor_runtime import (
     claim_hardware,
     divide_threads,

@@ -12,15 +12,15 @@ import pytest
 import torch
 from browser import open_browser, until
 
-from unilab.training.shows import Crowd, show_demo, show_task
-from unilab.training.watching import open_player
+from unilab.viewing.stages import EnvCount, stage_demo, stage_task
+from unilab.viewing.watching import open_player
 from unisim import RenderError
 from unisim._playback.grid import Grid
 
 
 @contextlib.contextmanager
 def playing(task, *overrides, envs=1):
-    with show_demo(task, overrides, Crowd(envs, envs)) as show, open_player(show) as player:
+    with stage_demo(task, overrides, EnvCount(envs, envs)) as show, open_player(show) as player:
         yield player
 
 
@@ -28,7 +28,7 @@ def test_the_viewer_listens_on_loopback_and_frees_its_port():
     with playing("cartpole") as player:
         host, port = player.viewer.address  # from the socket itself
         assert host == "127.0.0.1"
-        with pytest.raises(RenderError, match="another port"), open_player(player.show, port):
+        with pytest.raises(RenderError, match="another port"), open_player(player.stage, port):
             pass
     with socket.create_server((host, port)):
         pass
@@ -50,7 +50,7 @@ def test_only_public_asks_for_every_interface(monkeypatch, cli):
 def test_the_grid_has_each_env_with_its_own_tool_in_its_own_place():
     import mujoco
 
-    with show_task(["task=tool_lift"], Crowd(5, 5)) as show:
+    with stage_task(["task=tool_lift"], EnvCount(5, 5)) as show:
         grid = Grid(show.env.plan, show.camera)
         model, data = grid.model, mujoco.MjData(grid.model)
         data.qpos[:] = grid.qpos(show.pose()[0])
@@ -66,7 +66,7 @@ def test_the_grid_has_each_env_with_its_own_tool_in_its_own_place():
 
 def test_a_vendors_meshes_are_sent_once_for_all_envs(robots):
     source = f"env.scene.entities.robot.source={next(robots.rglob('go2.xml'))}"
-    with show_task(["task=go2_walk", source], Crowd(2, 2)) as show:
+    with stage_task(["task=go2_walk", source], EnvCount(2, 2)) as show:
         model = Grid(show.env.plan, show.camera).model
     assert model.nmesh and all(model.mesh(i).name.startswith("0/") for i in range(model.nmesh))
     meshes = model.geom_dataid[model.geom_dataid >= 0]
@@ -75,7 +75,7 @@ def test_a_vendors_meshes_are_sent_once_for_all_envs(robots):
 
 def test_pause_reset_and_steering():
     with playing("go2_walk", "env.commands.velocity.resample_s=[0.1,0.1]", envs=2) as player:
-        env, controls = player.show.env, player.viewer.controls
+        env, controls = player.stage.env, player.viewer.controls
         command = env.commands["velocity"].value
         player.advance(0.21)
         controls.paused = True

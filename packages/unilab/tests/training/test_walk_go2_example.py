@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from unilab.training.checkpoints import checkpoints_in
-from unilab.training.demos import read_demo
+from unilab.runs.checkpoints import checkpoints_in
+from unilab.viewing.demos import read_demo
 
 EXAMPLE = Path(__file__).parents[4] / "examples/walk_go2.py"
 

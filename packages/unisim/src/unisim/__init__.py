@@ -6,6 +6,7 @@ Everything here is plain data or an interface: importing this package loads no e
 
 from unisim.backend import BackendInfo, Constant, Frame, Reading, SimBackend
 from unisim.capabilities import DomainRandomizationCapabilities
+from unisim.display import Camera, Controls, Marker, Slider
 from unisim.errors import (
     OutOfRoomError,
     PlanError,
@@ -16,6 +17,7 @@ from unisim.errors import (
 )
 from unisim.fidelity import Difference
 from unisim.layout import Actuator, EntityLayout, Joint, Layout, Linkage, Part, match_names
+from unisim.meshes import ImportedMesh
 from unisim.plan import (
     ActuatorPlan,
     EntityPlan,
@@ -26,14 +28,22 @@ from unisim.plan import (
     ScenePlan,
     SensorPlan,
 )
-from unisim.playback import Camera, Marker, Playback
+from unisim.playback import Playback
 from unisim.registry import BackendEntry, BackendKind, backends, create_backend, find_backend
 from unisim.reset import ResetPayload, ResetTerm, Write
-from unisim.robots import ModelReport, RobotGuess, guess_robot, inspect_model, menagerie_model
-from unisim.services import ImportedMesh, bundle_sources, compare_with_files, import_meshes
+from unisim.robots import ModelReport, RobotGuess
+from unisim.services import (
+    bundle_sources,
+    compare_with_files,
+    guess_robot,
+    import_meshes,
+    inspect_model,
+    menagerie_model,
+)
 from unisim.skeleton import Skeleton
 from unisim.terrain import StripPlan, TerrainPlan
-from unisim.viewer import Controls, Slider, Viewer
+from unisim.text import decode_text
+from unisim.viewer import Viewer
 
 __all__ = [
     "Actuator",
@@ -84,6 +94,7 @@ __all__ = [
     "closest",
     "compare_with_files",
     "create_backend",
+    "decode_text",
     "find_backend",
     "guess_robot",
     "import_meshes",

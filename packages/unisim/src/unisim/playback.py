@@ -11,39 +11,16 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim.display import Camera, Marker
 from unisim.errors import PlanError, RenderError, SimError
 from unisim.plan import ScenePlan
 
-Point = tuple[float, float, float]
-
 _GL_BY_PLATFORM = {"linux": ("egl", "osmesa", "glfw"), "darwin": ("cgl",)}
-
-
-@dataclass(frozen=True)
-class Camera:
-    """Looks at `target`, which moves over the ground with the root of the entity `follow`."""
-
-    target: Point = (0.0, 0.0, 0.3)
-    follow: str | None = None
-    distance: float = 2.0
-    azimuth_deg: float = 120.0
-    elevation_deg: float = -20.0
-
-
-@dataclass(frozen=True)
-class Marker:
-    """A ball at `pos`, or an arrow from there to `tip`. It is drawn, and never simulated."""
-
-    pos: Point
-    radius: float
-    rgba: tuple[float, float, float, float]
-    tip: Point | None = None
 
 
 class Playback:

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from unisim.fidelity import Difference
-from unisim.plan import Base, EntityPlan, PhysicsOptions
+from unisim.plan import EntityPlan, PhysicsOptions
 
 
 @dataclass(frozen=True)
@@ -88,24 +87,3 @@ class RobotGuess:
     tyres: tuple[str, ...] = ()
     other_joint_pos: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     floor_m: float | None = None
-
-
-def inspect_model(source: Path, base: Base | None = None) -> ModelReport:
-    """Describe a model file. One that cannot be used at all raises a `SourceError`."""
-    from unisim._robots.inspection import inspect
-
-    return inspect(source, base)
-
-
-def guess_robot(source: Path, base: Base | None = None) -> RobotGuess:
-    """Guess a robot's limbs, pose and gains from its shape and masses. Its z axis must be up."""
-    from unisim._robots.guessing import guess
-
-    return guess(source, base)
-
-
-def menagerie_model(name: str) -> Path:
-    """The file of a robot in MuJoCo Menagerie, which is downloaded on first use."""
-    from unisim._robots.menagerie import locate
-
-    return locate(name)

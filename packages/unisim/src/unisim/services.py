@@ -1,24 +1,13 @@
 """Jobs that must open a model. Each takes and returns plain data, and loads the engine lazily."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from unisim.fidelity import Difference
-from unisim.plan import MeshOptions, ScenePlan
-
-
-@dataclass(frozen=True)
-class ImportedMesh:
-    """`size_m` is longest side first. `cached` says that an earlier decomposition was reused."""
-
-    name: str
-    path: Path
-    parts: int
-    mass_kg: float
-    size_m: tuple[float, float, float]
-    cached: bool
+from unisim.meshes import ImportedMesh
+from unisim.plan import Base, MeshOptions, ScenePlan
+from unisim.robots import ModelReport, RobotGuess
 
 
 def bundle_sources(sources: Sequence[Path], folder: Path) -> list[Path]:
@@ -26,7 +15,7 @@ def bundle_sources(sources: Sequence[Path], folder: Path) -> list[Path]:
 
     The copies refer only to each other, by relative paths, so `folder` can be moved.
     """
-    from unisim._scene.bundle import bundle
+    from unisim._formats.bundle import bundle
 
     return bundle(sources, folder)
 
@@ -56,7 +45,7 @@ def import_meshes(
 
     `threshold` is CoACD's tolerance of concavity: lower gives more parts and a closer fit.
     """
-    from unisim._objects import mesh_import
+    from unisim._formats import mesh_import
 
     return mesh_import.import_meshes(
         sources,
@@ -67,3 +56,24 @@ def import_meshes(
         threshold=threshold,
         on_imported=on_imported,
     )
+
+
+def inspect_model(source: Path, base: Base | None = None) -> ModelReport:
+    """Describe a model file. One that cannot be used at all raises a `SourceError`."""
+    from unisim._robots.inspection import inspect
+
+    return inspect(source, base)
+
+
+def guess_robot(source: Path, base: Base | None = None) -> RobotGuess:
+    """Guess a robot's limbs, pose and gains from its shape and masses. Its z axis must be up."""
+    from unisim._robots.guessing import guess
+
+    return guess(source, base)
+
+
+def menagerie_model(name: str) -> Path:
+    """The file of a robot in MuJoCo Menagerie, which is downloaded on first use."""
+    from unisim._robots.menagerie import locate
+
+    return locate(name)

@@ -5,36 +5,13 @@ listens on loopback alone unless it is made `public`, and the page needs no othe
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim.display import Camera, Controls, Marker
 from unisim.plan import ScenePlan
-from unisim.playback import Camera, Marker
-
-
-@dataclass
-class Slider:
-    label: str
-    low: float
-    high: float
-    value: float = 0.0
-
-
-@dataclass
-class Controls:
-    """The page's panel. Both the user and the caller may change any of it.
-
-    The user sets `reset`, and the caller clears it. Moving a slider sets `steering`.
-    """
-
-    sliders: list[Slider] = field(default_factory=list)
-    steering: bool = False
-    paused: bool = False
-    reset: bool = False
-    status: str = ""
 
 
 class Viewer:

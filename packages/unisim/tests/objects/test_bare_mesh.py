@@ -6,8 +6,8 @@ import struct
 import numpy as np
 import pytest
 
-from unisim._objects import mesh_files
-from unisim._objects.bare_mesh import mesh_spec
+from unisim._formats import mesh_files
+from unisim._formats.bare_mesh import mesh_spec
 from unisim.errors import SourceError
 
 SIZE = np.array([0.1, 0.04, 0.02])

@@ -4,8 +4,8 @@ from dataclasses import replace
 import mujoco
 import pytest
 
-from unisim._objects.bare_mesh import mesh_spec
-from unisim._objects.mesh_import import import_meshes
+from unisim._formats.bare_mesh import mesh_spec
+from unisim._formats.mesh_import import import_meshes
 from unisim.errors import SourceError
 
 

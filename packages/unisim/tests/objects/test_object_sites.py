@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from unisim._objects.bare_mesh import mesh_spec
-from unisim._objects.sites import OBJECT_SITES, REST_SITES, add_object_sites
+from unisim._formats.bare_mesh import mesh_spec
+from unisim._geometry.sites import OBJECT_SITES, REST_SITES, add_object_sites
 
 HANDLE = '<geom type="capsule" size=".012" fromto="-.1 0 0 .1 0 0" density="500"/>'
 HEAD = '<geom type="box" size=".015 .05 .016" pos=".1 0 0" density="5000"/>'

@@ -65,7 +65,7 @@ class Pair(NamedTuple):
 class Contacts(NamedTuple):
     pairs: list[Pair]
     """Those without an obstacle, in their geoms' order: the same in a pool as in a variant."""
-    roamers: list[Shape]
+    moving_shapes: list[Shape]
     """The shapes that may meet an obstacle."""
     largest_condim: int
 
@@ -98,7 +98,7 @@ def find_contacts(models: Models, obstacles: Array) -> Contacts:
         for index, ends in enumerate(zip(model.pair_geom1, model.pair_geom2, strict=True))
         for one, two in product(*(shapes_of(models, int(geom)) for geom in ends))
     }
-    largest, roamers = int(models.values("pair_dim").max(initial=3)), set()
+    largest, moving_shapes = int(models.values("pair_dim").max(initial=3)), set()
     for types, contype, conaffinity, condim, priority in np.unique(columns, axis=0):
         attracts = (contype[geoms, None] & conaffinity[geoms]) != 0
         meeting = geoms[np.argwhere(may_meet & (attracts | attracts.T))]
@@ -107,17 +107,17 @@ def find_contacts(models: Models, obstacles: Array) -> Contacts:
         shapes = [Shape(kind, geom) for geom, kind in enumerate(types.tolist())]
         for first, second in meeting.tolist():  # The world's geoms are the first of a model.
             if first in samples and shapes[second].type > int(mujoco.mjtGeom.mjGEOM_HFIELD):
-                roamers.add(shapes[second])
+                moving_shapes.add(shapes[second])
             else:
                 found.add(pair_of(shapes[first], shapes[second]))
-    for shape in {*roamers, *(pair.second for pair in found)}:
+    for shape in {*moving_shapes, *(pair.second for pair in found)}:
         if shape.type == mujoco.mjtGeom.mjGEOM_SDF:
             refuse(f"{models.name('geom', shape.geom)}, whose type is sdf")
     pairs = sorted(
         (pair for pair in found if pair.can_touch),
         key=lambda pair: (sorted((pair.first.geom, pair.second.geom)), pair),
     )
-    return Contacts(pairs, sorted(roamers, key=lambda shape: shape[::-1]), largest)
+    return Contacts(pairs, sorted(moving_shapes, key=lambda shape: shape[::-1]), largest)
 
 
 def _may_meet(models: Models, bodies: Array) -> Array:

@@ -64,8 +64,8 @@ def pack(models: Models, core_fields: Collection[str]) -> Packed:
         "shapes": pairs.shapes,
         "pairs": pairs.pairs,
         "joins": pairs.joins,
-        "roamers": pairs.roamers,
-        **(obstacle_tables(model, obstacles) if contacts.roamers else {}),
+        "moving_shapes": pairs.moving_shapes,
+        **(obstacle_tables(model, obstacles) if contacts.moving_shapes else {}),
         "sensors": sensors.sensors,
         "distance_pairs": pairs.distance_pairs,
         "contact_sensors": sensors.contact_sensors,
@@ -94,11 +94,11 @@ class _PairTables:
         links, tree_of = trees.link[owners].tolist(), model.body_treeid[owners].tolist()
         every = contacts.pairs + measured
         solid = {s for pair in every if pair.method >= Method.SPHERE_ON_BOX for s in pair[:2]}
-        solid |= set(contacts.roamers)
+        solid |= set(contacts.moving_shapes)
         shapes = sorted(solid.union(*(pair[:2] for pair in every)), key=lambda shape: shape.geom)
         self._number: dict[Shape, int] = {shape: index for index, shape in enumerate(shapes)}
         self.shapes = [(s.geom, s.type, owners[s.geom], links[s.geom], s in solid) for s in shapes]
-        self.roamers = [self._number[shape] for shape in contacts.roamers]
+        self.moving_shapes = [self._number[shape] for shape in contacts.moving_shapes]
 
         def trees_of(pair: Pair) -> tuple[int, int]:
             one, two = tree_of[pair.first.geom], tree_of[pair.second.geom]

@@ -1,1 +1,1 @@
-"""Config types, and the scene as tensors. Everything else builds on this layer."""
+"""Errors, config types, files, tensors and the bridge to a backend. All else builds on these."""

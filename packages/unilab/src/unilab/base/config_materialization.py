@@ -71,8 +71,6 @@ def _keys_at(annotation: Any, path: list[str | int]) -> list[str]:
     """The keys that the schema allows at `path` below `annotation`."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = annotation.model_fields
-        if path and "name" in fields and path[0] == fields["name"].default:  # a union's label
-            path = path[1:]
         if not path:
             return list(fields)
         field = fields.get(str(path[0]))

@@ -3,6 +3,7 @@
 A table of terms maps a name of the user's choice to a term. An entry set to None is switched off.
 """
 
+from itertools import cycle, islice
 from math import radians
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -31,6 +32,11 @@ class PhysicsCfg(Cfg):
     gravity: Vec3 | None = None  #: In the world's frame, m/s²
 
 
+class TermCfg(Cfg):
+    func: str | None = None  #: A stock term or an import path; by default the entry's name
+    params: dict[str, Any] = {}  #: Its arguments
+
+
 class ActuatorCfg(Cfg):
     joints: Names  #: The file's actuator on each is converted; a joint without one gets one
     kind: Literal["position", "velocity", "torque"] = "position"  #: What its control is
@@ -40,6 +46,13 @@ class ActuatorCfg(Cfg):
     armature: NonNegative | None = None  #: The rotor's inertia, at the joint
     no_load_speed: Positive | None = None  #: The speed at which a DC motor's torque falls to 0
     stall_effort: Positive | None = None  #: That motor's torque at rest; by default `effort_limit`
+    model: TermCfg | None = None  #: Your own law from the control to a torque, at each physics step
+
+    @model_validator(mode="after")
+    def _has_one_law(self) -> Self:
+        if self.model and (self.stiffness is not None or self.damping is not None):
+            raise ValueError("a model replaces stiffness and damping; set those to null")
+        return self
 
 
 class EntityCfg(Cfg):
@@ -146,11 +159,6 @@ class SceneCfg(Cfg):
     sensors: dict[str, SensorCfg | None] = {}  #: A model file's own are called `entity/name`
 
 
-class TermCfg(Cfg):
-    func: str | None = None  #: A stock term or an import path; by default the entry's name
-    params: dict[str, Any] = {}  #: Its arguments
-
-
 class ActionCfg(TermCfg):
     delay_s: Delay | None = None  #: How late its control arrives: one number, or a range
 
@@ -216,6 +224,16 @@ class EnvCfg(Cfg):
     #: An env that goes NaN is reset, counted and left out of learning. Above this share of samples,
     #: the run stops with the cause
     max_divergence_rate: Annotated[float, Field(gt=0, le=1)] = 0.01
+
+    def with_envs(self, count: int) -> Self:
+        """With the first `count` envs, and of its listed catalog only their variants."""
+        changes: dict[str, Any] = {"num_envs": count}
+        if (catalog := self.fixed_model_variants) is not None:
+            names = tuple(islice(cycle(catalog.explicit_variant_names or catalog.names), count))
+            variants = tuple(variant for variant in catalog.variants or () if variant.name in names)
+            update = {"variants": variants, "explicit_variant_names": names}
+            changes["fixed_model_variants"] = catalog.model_copy(update=update)
+        return self.model_copy(update=changes)
 
 
 def enabled(table: dict[str, T | None]) -> dict[str, T]:

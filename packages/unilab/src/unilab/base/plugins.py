@@ -31,12 +31,11 @@ def packaged_term_names(kind: str) -> list[str]:
     return sorted(entry_points(group=f"unilab.terms.{kind}").names)
 
 
-def load_packaged_term(kind: str, name: str) -> Callable[..., Any]:
-    points = {p.value: p for p in entry_points(group=f"unilab.terms.{kind}", name=name)}
+def load_packaged(group: str, name: str, what: str) -> Callable[..., Any]:
+    points = {point.value: point for point in entry_points(group=group, name=name)}
     if len(points) > 1:
-        raise ConfigError(
-            f"several packages have the {kind} term {name!r}; set func to {' or '.join(points)}"
-        )
+        fix = "set func to" if group.startswith("unilab.terms") else "uninstall"
+        raise ConfigError(f"several packages have the {what} {name!r}; {fix} {' or '.join(points)}")
     (point,) = points.values()
     approve(name, _origin(point))
     try:

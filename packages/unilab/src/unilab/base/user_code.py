@@ -106,6 +106,11 @@ def import_named(path: str) -> Callable[..., Any]:
     if top not in _OURS:
         _note_ages()
     if not callable(members.get(name)):
+        if top == "__main__":
+            raise ConfigError(
+                f"{path} is not defined in this process. A stored run, APPO and SAC need what a "
+                "script or a notebook defines in a module of its own"
+            )
         public = [key for key, member in members.items() if callable(member)]
         raise ConfigError(f"{module_name} has no function {name!r}; {closest(name, public)}")
     found: Callable[..., Any] = members[name]

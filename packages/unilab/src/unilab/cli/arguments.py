@@ -43,8 +43,8 @@ def add_model(parser: ArgumentParser) -> None:
 
 
 def model_path(model: str) -> Path:
-    from unilab.training.config.builtin import robot_files
-    from unilab.training.config.paths import absolute
+    from unilab.config.builtin import robot_files
+    from unilab.config.paths import absolute
 
     if model in robot_files() and not Path(model).exists():
         raise ConfigError(f"there is no file {model}; for that robot, write builtin:{model}")

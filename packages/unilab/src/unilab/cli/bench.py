@@ -20,9 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from unilab.training.benchmark import benchmark
-    from unilab.training.config.loading import load_config
-    from unilab.training.files import to_json
+    from unilab.base.files import to_json
+    from unilab.config.loading import load_config
+    from unilab.reports.benchmark import benchmark
 
     result = benchmark(load_config(args.overrides), args.seconds)
     print(to_json(result, indent=2) if args.json else table(result.items()))

@@ -11,7 +11,7 @@ from functools import partial
 
 from unilab.cli.arguments import add_overrides
 from unilab.cli.showing import add_show_options, present
-from unilab.training.config.builtin import DEFAULT_TASK, demo_files
+from unilab.config.builtin import DEFAULT_TASK, demo_files
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,6 +30,6 @@ def subject(args: Namespace) -> tuple[str, list[str]]:
 
 
 def run(args: Namespace) -> None:
-    from unilab.training.shows import show_demo
+    from unilab.viewing.stages import stage_demo
 
-    present(args, partial(show_demo, *subject(args)))
+    present(args, partial(stage_demo, *subject(args)))

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from unilab.training.diagnosis import diagnose
+    from unilab.reports.diagnosis import diagnose
 
     sections = diagnose()
     findings = [finding for section in sections.values() for finding in section]

@@ -8,6 +8,8 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
+import unilab
+from unilab.base.files import to_json
 from unilab.cli.arguments import add_json, add_overrides, add_run
 from unilab.cli.report import scores_text
 
@@ -19,9 +21,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from unilab.training.evaluation import evaluate_run
-    from unilab.training.files import to_json
-    from unilab.training.run_folder import RunFolder
-
-    result = evaluate_run(RunFolder.open(args.run, args.foreign_code), args.overrides)
+    result = unilab.load(args.run, args.foreign_code).evaluate(args.overrides)
     print(to_json(result, indent=2) if args.json else scores_text(result))

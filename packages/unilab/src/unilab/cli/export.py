@@ -10,6 +10,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+import unilab
 from unilab.cli.arguments import add_run
 
 
@@ -24,7 +25,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from unilab.training.export.policy_file import export
-    from unilab.training.run_folder import RunFolder
-
-    print(export(RunFolder.open(args.run, args.foreign_code), args.out and args.out.expanduser()))
+    print(unilab.load(args.run, args.foreign_code).export(args.out))

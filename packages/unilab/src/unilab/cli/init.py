@@ -27,8 +27,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from unilab.training.config.builtin import MENAGERIE_PREFIX, ROBOT_PREFIX
-    from unilab.training.projects import kind_of, task_text, write_project
+    from unilab.authoring.projects import kind_of, task_text, write_project
+    from unilab.config.builtin import MENAGERIE_PREFIX, ROBOT_PREFIX
     from unisim import guess_robot
 
     path = model_path(args.model)

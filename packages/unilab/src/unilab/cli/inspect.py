@@ -1,4 +1,4 @@
-"""Show a robot's joints, actuators, bodies and mass, its executor, and problems with their fixes.
+"""Stage a robot's joints, actuators, bodies and mass, its executor, and problems with their fixes.
 
 examples:
   unilab inspect go2.urdf
@@ -43,10 +43,12 @@ def run(args: Namespace) -> None:
         return
     if args.base:
         raise ConfigError("--base is for a file; in a task, set env.scene.entities.NAME.base")
-    from unilab.training.building import differences_from_files
-    from unilab.training.config.loading import listed, load_config
+    from unilab.config.loading import listed, load_config
+    from unilab.envs.plan import differences_from_files
 
-    found = differences_from_files(listed(load_config([args.model, *args.overrides])), _VARIANTS)
+    found = differences_from_files(
+        listed(load_config([args.model, *args.overrides])).env, _VARIANTS
+    )
     as_json = json.dumps({"differences": [*map(asdict, found)]}, indent=2)
     print(as_json if args.json else _differences(found))
 

@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from unilab.base.errors import ConfigError
-from unilab.base.plugins import load_packaged_term, packaged_tasks, packaged_term_names
+from unilab.base.plugins import load_packaged, packaged_tasks, packaged_term_names
 from unilab.cli.report import table
 
 
@@ -24,15 +24,16 @@ def run(args: Namespace) -> None:
 
 
 def _choices() -> str:
-    from unilab.training.config.builtin import ROBOT_PREFIX, group_files, robot_files
+    from unilab.config.builtin import ROBOT_PREFIX, built_in_tasks, robot_files
+    from unilab.rl.registry import learner_names
     from unisim import backends
 
-    files = group_files("task")
+    files = built_in_tasks()
     files |= {name: paths[0] for name, paths in packaged_tasks().items() if name not in files}
     tasks = [(name, _description(path)) for name, path in files.items()]
     sections = {
         "Tasks (task=)": table(tasks),
-        "Learners (algo=)": table([name] for name in group_files("algo")),
+        "Learners (algo=)": table([name] for name in learner_names()),
         "Backends (sim=)": table((entry.name, entry.summary) for entry in backends().values()),
         "Robots (source:)": table([ROBOT_PREFIX + name] for name in robot_files()),
     }
@@ -40,7 +41,7 @@ def _choices() -> str:
 
 
 def _description(task: Path) -> str:
-    from unilab.training.config.yaml_files import read_yaml
+    from unilab.config.yaml_files import read_yaml
 
     try:
         content = read_yaml(task)
@@ -54,18 +55,18 @@ def _terms() -> str:
 
     lines = []
     for heading, kind in KINDS.items():
-        lines.append(f"{heading.capitalize()} terms")
         terms = kind.stock
         for name in (name for name in packaged_term_names(heading) if name not in kind.stock):
             try:
-                terms[name] = load_packaged_term(heading, name)
+                terms[name] = load_packaged(f"unilab.terms.{heading}", name, "term")
             except ConfigError as error:
                 logging.getLogger("unilab").warning(error)
+        lines += [f"{heading.capitalize()} terms"] if terms else []
         for name, term in terms.items():
             parameters = [
                 p.name if p.default is p.empty else f"{p.name}={p.default!r}"
                 for p in inspect.signature(term).parameters.values()
-                if p.name not in kind.arguments
+                if p.name not in kind.given(term)
             ]
             lines.append(f"  {name}({', '.join(parameters)})")
             lines += [f"      {line}" for line in (inspect.getdoc(term) or "").splitlines() if line]

@@ -17,10 +17,22 @@ from typing import Any
 
 from unilab.base.errors import DivergenceError, ProcessError, UnilabError
 from unilab.process_context import shorten_thread_spinning
-from unilab.training.stopping import Stopped
+from unilab.training.stopping import Stopped, as_command
 
 _VERBS = (
-    *("train", "resume", "eval", "play", "demo", "export", "plot", "bench", "list", "inspect"),
+    *(
+        "train",
+        "resume",
+        "eval",
+        "play",
+        "demo",
+        "export",
+        "collect",
+        "plot",
+        "bench",
+        "list",
+        "inspect",
+    ),
     *("init", "tools", "motion", "doctor"),
 )
 _MODULES = {"eval": "evaluate", "list": "listing"}
@@ -38,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if rest and (not hasattr(args, "overrides") or any(word.startswith("-") for word in rest)):
         hint = "; a setting is key=value without dashes, such as task=cartpole or env.num_envs=64"
         parser.error(f"unrecognized arguments: {' '.join(rest)}{hint * ('overrides' in args)}")
-    args.overrides, args.started = [*vars(args).get("overrides", []), *rest], started
+    args.overrides = [*vars(args).get("overrides", []), *rest]
 
     log, handler = logging.getLogger("unilab"), _Reporter()
     logs = (log, logging.getLogger("unisim"))
@@ -46,7 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         each.setLevel(logging.INFO)
         each.addHandler(handler)
     try:
-        return _module(args.verb).run(args) or 0
+        with as_command(started):
+            return _module(args.verb).run(args) or 0
     except Stopped as stop:
         if stop.run is not None:
             log.info(f"Training {stop}. Continue with: unilab resume {shlex.quote(str(stop.run))}")
@@ -108,7 +121,7 @@ class _Reporter(logging.Handler):
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        from unilab.training.progress import say
+        from unilab.base.progress import say
 
         label = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
         if (line := label + record.getMessage()) not in self._said:

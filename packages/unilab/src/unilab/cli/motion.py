@@ -45,10 +45,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from unilab.base.motion.npz import read_npz, write_npz
-    from unilab.training.config.paths import absolute
-    from unilab.training.files import replacing
-    from unilab.training.motion_csv import read_csv
+    from unilab.authoring.motion_csv import read_csv
+    from unilab.base.files import replacing
+    from unilab.config.paths import absolute
+    from unilab.motion.npz import read_npz, write_npz
     from unisim import EntityPlan, Skeleton
 
     source: Path = args.source

@@ -13,7 +13,7 @@ from pathlib import Path
 from unilab.base.errors import ConfigError
 from unilab.cli.arguments import add_foreign_code, add_overrides
 from unilab.cli.showing import add_show_options, present
-from unilab.training.config.builtin import demo_files
+from unilab.config.builtin import demo_files
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,10 +43,10 @@ def subject(args: Namespace) -> tuple[Path | None, list[str]]:
 def run(args: Namespace) -> None:
     folder, overrides = subject(args)
 
-    from unilab.training.run_folder import RunFolder
-    from unilab.training.shows import show_run, show_task
+    from unilab.runs.run_folder import RunFolder
+    from unilab.viewing.stages import stage_run, stage_task
 
     if folder is None:
-        present(args, partial(show_task, overrides))
+        present(args, partial(stage_task, overrides))
     else:
-        present(args, partial(show_run, RunFolder.open(folder, args.foreign_code), overrides))
+        present(args, partial(stage_run, RunFolder.open(folder, args.foreign_code), overrides))

@@ -9,10 +9,10 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from importlib.util import find_spec
 from pathlib import Path
 
-from unilab.base.errors import ConfigError, RunError
+from unilab.base.errors import ConfigError
+from unilab.base.extras import require_extra
 
 _FORMATS = (".png", ".svg", ".pdf")
 
@@ -26,10 +26,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.out.suffix.lower() not in _FORMATS or args.out.is_dir():
         raise ConfigError(f"cannot write {args.out}; name a file ending in {', '.join(_FORMATS)}")
-    if not find_spec("matplotlib"):
-        raise RunError('plots need the extra "plot"; in the checkout, run: pip install ".[plot]"')
-    from unilab.training.curves import read_runs
-    from unilab.training.plots import save_plot
+    require_extra("plot", "a plot", "matplotlib")
+    from unilab.reports.curves import read_runs
+    from unilab.reports.plots import save_plot
 
     save_plot(read_runs(args.runs), args.out)
     print(args.out)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from unilab.base.files import SUMMARY, read_json
+
 _MAX_ROWS = 12
 
 
@@ -39,13 +41,21 @@ def scores_text(result: Mapping[str, Any]) -> str:
         families, variants = result["families"], result["variants"]
         if len(families) < len(variants) and len(families) <= _MAX_ROWS:
             parts += ["By family:", _groups(families, list(families))]
-        lowest = sorted(variants, key=lambda name: variants[name]["mean_return"])
+        lowest = sorted(variants, key=lambda name: variants[name]["mean_return"] or 0)
         if len(variants) <= _MAX_ROWS:
             parts += ["By variant:", _groups(variants, list(variants))]
         else:
             heading = f"The lowest returns of {len(variants)} variants (--json has them all):"
             parts += [heading, _groups(variants, lowest[:5])]
     return "\n".join(parts)
+
+
+def print_summary(run: Path) -> None:
+    """Under torchrun, only on the first rank, which has written it."""
+    from unilab.rl.ranks import Ranks
+
+    if Ranks.from_environment().is_first:
+        print(summary_text(run, read_json(run / SUMMARY) or {}), flush=True)
 
 
 def summary_text(run: Path, summary: Mapping[str, Any]) -> str:
@@ -66,6 +76,8 @@ def _groups(groups: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> st
 
 
 def _cell(value: object) -> str:
+    if value is None:  # a score that is not finite, read back from JSON
+        return "nan"
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.3f}"
     return str(value)

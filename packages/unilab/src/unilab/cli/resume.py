@@ -9,8 +9,9 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
+import unilab
 from unilab.cli.arguments import add_overrides, add_run
-from unilab.cli.report import summary_text
+from unilab.cli.report import print_summary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,9 +20,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from unilab.training.run_folder import RunFolder
-    from unilab.training.runner import resume
-
-    if outcome := resume(RunFolder.open(args.run, args.foreign_code), args.overrides, args.started):
-        folder, summary = outcome
-        print(summary_text(folder.path, summary))
+    print_summary(unilab.load(args.run, args.foreign_code).resume(args.overrides).path)

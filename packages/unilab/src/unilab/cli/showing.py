@@ -1,4 +1,4 @@
-"""What `play` and `demo` share: a show goes to the browser, or with --video into a file."""
+"""What `play` and `demo` share: a stage goes to the browser, or with --video into a file."""
 
 import logging
 from argparse import ArgumentParser, Namespace
@@ -11,7 +11,7 @@ from unilab.base.errors import ConfigError
 from unilab.cli.arguments import between
 
 if TYPE_CHECKING:
-    from unilab.training.shows import Crowd, Show
+    from unilab.viewing.stages import EnvCount, Stage
 
 
 def add_show_options(parser: ArgumentParser) -> None:
@@ -30,17 +30,19 @@ def add_show_options(parser: ArgumentParser) -> None:
     add("--width", type=between(64, 4096), help="in pixels (default: 720)")
 
 
-def present(args: Namespace, opening: Callable[["Crowd"], AbstractContextManager["Show"]]) -> None:
-    from unilab.training.shows import Crowd
-    from unilab.training.video import record_video, require_video_name
-    from unilab.training.watching import open_player
+def present(
+    args: Namespace, opening: Callable[["EnvCount"], AbstractContextManager["Stage"]]
+) -> None:
+    from unilab.viewing.stages import EnvCount
+    from unilab.viewing.video import film
+    from unilab.viewing.watching import open_player
 
     if args.video is None:
         if args.seconds or args.width:
             raise ConfigError("--seconds and --width are for a video; add --video FILE")
         with (
-            opening(Crowd(args.envs, variants=16)) as show,
-            open_player(show, args.port, args.public, not args.no_browser) as player,
+            opening(EnvCount(args.envs, variants=16)) as stage,
+            open_player(stage, args.port, args.public, not args.no_browser) as player,
         ):
             print(player.viewer.url, flush=True)
             logging.getLogger("unilab").info("Open that address in a browser. Ctrl-C ends it.")
@@ -48,7 +50,5 @@ def present(args: Namespace, opening: Callable[["Crowd"], AbstractContextManager
     else:
         if args.port or args.public:
             raise ConfigError("--port and --public are for the browser; leave them or --video out")
-        require_video_name(args.video)
-        with opening(Crowd(args.envs, variants=6)) as show:
-            record_video(show, args.video, args.seconds or 6.0, args.width or 720)
-        print(args.video)
+        staging = opening(EnvCount(args.envs, variants=6))
+        print(film(staging, args.video, args.seconds or 6.0, args.width or 720))

@@ -44,8 +44,8 @@ def run(args: Namespace) -> None:
 
 
 def _generate(args: Namespace) -> None:
+    from unilab.base.files import writing
     from unilab.tasks.generators import generate
-    from unilab.training.files import writing
 
     if args.out.exists() and (not args.out.is_dir() or any(args.out.iterdir())):
         raise ConfigError(f"{args.out} is not an empty folder; choose another with --out")
@@ -61,8 +61,8 @@ def _generate(args: Namespace) -> None:
 
 
 def _import(args: Namespace) -> None:
-    from unilab.training.config.catalog import cache_folder, find_files
-    from unilab.training.progress import progress_bar
+    from unilab.base.progress import progress_bar
+    from unilab.config.catalog import cache_folder, find_files
     from unisim import MeshOptions, SourceError, import_meshes
 
     sources: list[Path] = []

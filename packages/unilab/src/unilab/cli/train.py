@@ -11,8 +11,9 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
+import unilab
 from unilab.cli.arguments import add_overrides
-from unilab.cli.report import summary_text, sweep_text
+from unilab.cli.report import print_summary, sweep_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,15 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from unilab.training.runner import Outcome, train
-
-    def report(outcome: Outcome) -> None:
-        folder, summary = outcome
-        print(summary_text(folder.path, summary), flush=True)
-
     if args.multirun:
         from unilab.training.sweeps import sweep
 
-        print(sweep_text(sweep(args.overrides, report)))
-    elif outcome := train(args.overrides, args.started):
-        report(outcome)
+        print(sweep_text(sweep(args.overrides, print_summary)))
+    else:
+        print_summary(unilab.train(overrides=args.overrides).path)

@@ -22,6 +22,7 @@ from torch import Tensor
 from unilab.base.bridge import Bridge
 from unilab.base.env_config import EnvCfg
 from unilab.base.errors import ConfigError
+from unilab.base.parameters import blaming
 from unilab.base.process_device import CPU
 from unilab.base.step import Observations, Step
 from unilab.base.tensors import assign, may_have
@@ -35,9 +36,9 @@ from unilab.managers.command import CommandManager
 from unilab.managers.curriculum import CurriculumManager
 from unilab.managers.env import Env
 from unilab.managers.event import EventManager
+from unilab.managers.motor import MotorManager
 from unilab.managers.observation import ObservationManager
 from unilab.managers.reward import RewardManager
-from unilab.managers.term import blaming
 from unilab.managers.termination import TerminationManager
 from unilab.process_context import usable_cores
 from unisim import Reading, ScenePlan, create_backend, find_backend
@@ -85,6 +86,11 @@ def build_env(
 class ManagerBasedRlEnv(Env):
     """Made by `unilab.make`. It starts reset, so `observations` can be acted on at once."""
 
+    actions: ActionManager
+    commands: CommandManager
+    rewards: RewardManager
+    terminations: TerminationManager
+
     def __init__(
         self, cfg: EnvCfg, terms: EnvTerms, plan: ScenePlan, bridge: Bridge, seed: int, ranks: int
     ) -> None:
@@ -97,6 +103,7 @@ class ManagerBasedRlEnv(Env):
             self.variant_of_env = [plan.variants.names[i] for i in plan.variants.assignment]
         self.commands = CommandManager(self, terms.commands)
         self.actions = ActionManager(self, terms.actions)
+        self.motors = MotorManager(self, terms.motors)
         self.events = EventManager(self, terms.events)
         self.terminations = TerminationManager(self, terms.terminations)
         self.rewards = RewardManager(self, terms.rewards)
@@ -142,7 +149,7 @@ class ManagerBasedRlEnv(Env):
                 f"the action must have shape {(self.num_envs, self.action_dim)}, "
                 f"not {tuple(action.shape)}"
             )
-        self.bridge.step(self.actions.apply(action))
+        self.motors.simulate(self.actions.apply(action))
         self.transaction.forget_staged()
         self.steps_taken += 1
         self.episode_step += 1
@@ -251,6 +258,7 @@ class ManagerBasedRlEnv(Env):
             self.scene,
             self.commands,
             self.actions,
+            self.motors,
             self.events,
             self.terminations,
             self.rewards,

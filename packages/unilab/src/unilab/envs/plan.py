@@ -3,12 +3,13 @@
 import logging
 from dataclasses import replace
 
-from unilab.base.env_config import EnvCfg, enabled
+from unilab.base.env_config import ActuatorCfg, EnvCfg, enabled
 from unilab.base.errors import ConfigError
-from unilab.base.scene import POSITIONS
 from unilab.base.variants import assign_variants
+from unilab.scene.scene import POSITIONS
 from unisim import (
     ActuatorPlan,
+    Difference,
     EntityPlan,
     FixedVariantPlan,
     GroundPlan,
@@ -16,6 +17,7 @@ from unisim import (
     PhysicsOptions,
     ScenePlan,
     SensorPlan,
+    compare_with_files,
 )
 
 _log = logging.getLogger("unilab")
@@ -48,7 +50,7 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
             entity.source,
             entity.pos,
             entity.quat,
-            tuple(ActuatorPlan(**dict(group)) for group in enabled(entity.actuators).values()),
+            tuple(_actuator_plan(group) for group in enabled(entity.actuators).values()),
             entity.fit_primitives,
             entity.base,
             entity.self_collision,
@@ -56,6 +58,7 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
         )
         for name, entity in enabled(scene.entities).items()
     )
+    groups = [g for e in enabled(scene.entities).values() for g in enabled(e.actuators).values()]
     terrain = scene.ground.terrain.plan() if scene.ground and scene.ground.terrain else None
     sensors = [SensorPlan(name, **dict(s)) for name, s in enabled(scene.sensors).items()]
     sensors += [
@@ -66,9 +69,22 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
     return ScenePlan(
         num_envs=cfg.num_envs,
         entities=entities,
-        substeps=cfg.substeps,
+        substeps=1 if any(group.model for group in groups) else cfg.substeps,
         physics=PhysicsOptions(**dict(cfg.physics)),
         ground=GroundPlan(scene.ground.friction, terrain) if scene.ground else None,
         sensors=tuple(sensors),
         variants=variants,
     )
+
+
+def _actuator_plan(group: ActuatorCfg) -> ActuatorPlan:
+    """To the backend, a motor with a model of the user's is a source of torque."""
+    plan = ActuatorPlan(**group.model_dump(exclude={"model"}))
+    return replace(plan, kind="torque") if group.model else plan
+
+
+def differences_from_files(cfg: EnvCfg, variants: int = 1) -> tuple[Difference, ...]:
+    """`cfg` has its catalog listed."""
+    poses = {name: entity.joint_pos for name, entity in enabled(cfg.scene.entities).items()}
+    count = min(variants, len(catalog.names)) if (catalog := cfg.fixed_model_variants) else 1
+    return compare_with_files(make_plan(cfg.with_envs(count)), poses, variants)

@@ -1,17 +1,11 @@
 """Finds the function behind each term and checks its parameters, before anything is built."""
 
-import inspect
 import re
-import typing
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from types import ModuleType
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, create_model
-
-from unilab.base.config_materialization import materialize
 from unilab.base.env_config import (
     ActionCfg,
     CommandCfg,
@@ -24,12 +18,13 @@ from unilab.base.env_config import (
     enabled,
 )
 from unilab.base.errors import ConfigError
-from unilab.base.plugins import load_packaged_term, packaged_term_names
+from unilab.base.parameters import blaming, checked_parameters
+from unilab.base.plugins import load_packaged, packaged_term_names
 from unilab.base.user_code import import_named
 from unilab.managers.action import ActionTerm
 from unilab.managers.command import CommandTerm
 from unilab.managers.score import ScoreTerm
-from unilab.managers.term import C, Term, TermSpec, blaming
+from unilab.managers.term import C, Term, TermSpec
 from unilab.terms import (
     actions,
     commands,
@@ -57,6 +52,10 @@ class TermKind:
     modules: tuple[ModuleType, ...]
     base: type[Term] = Term
     arguments: tuple[str, ...] = ("env",)
+    class_arguments: tuple[str, ...] = ("env",)
+
+    def given(self, func: Callable[..., Any]) -> tuple[str, ...]:
+        return self.class_arguments if isinstance(func, type) else self.arguments
 
     @property
     def stock(self) -> dict[str, Callable[..., Any]]:
@@ -80,6 +79,7 @@ KINDS = {
     "event": TermKind((events, randomization), arguments=("env", "mask")),
     "curriculum": TermKind((curricula,), arguments=("env", "ended")),
     "score": TermKind((scores, motion_scores), ScoreTerm),
+    "motor": TermKind((), Term, ("env", "control", "pos", "vel"), ("env", "joints")),
 }
 
 
@@ -92,6 +92,7 @@ class EnvTerms:
     terminations: dict[str, TermSpec[TerminationCfg]]
     events: dict[str, TermSpec[EventCfg]]
     curriculum: dict[str, TermSpec[TermCfg]]
+    motors: dict[str, TermSpec[TermCfg]]
 
 
 def find_env_terms(cfg: EnvCfg) -> EnvTerms:
@@ -103,6 +104,14 @@ def find_env_terms(cfg: EnvCfg) -> EnvTerms:
         terminations=find_terms("termination", cfg.terminations, "env.terminations"),
         events=find_terms("event", cfg.events, "env.events"),
         curriculum=find_terms("curriculum", cfg.curriculum, "env.curriculum"),
+        motors={
+            f"{entity}/{name}": spec
+            for entity, settings in enabled(cfg.scene.entities).items()
+            for name, group in enabled(settings.actuators).items()
+            for spec in find_terms(
+                "motor", {"model": group.model}, f"env.scene.entities.{entity}.actuators.{name}"
+            ).values()
+        },
     )
 
 
@@ -112,9 +121,8 @@ def find_terms(kind: str, table: dict[str, C | None], where: str) -> dict[str, T
         key = f"{where}.{name}"
         with blaming(key):
             func = _find_function(kind, cfg.func or name)
-            schema = parameter_schema(func, kind)
         specs[name] = TermSpec(
-            key, cfg, func, dict(materialize(schema, cfg.params, f"{key}.params"))
+            key, cfg, func, checked_parameters(func, KINDS[kind].given(func), cfg.params, key)
         )
     return specs
 
@@ -137,8 +145,6 @@ def _find_groups(cfg: EnvCfg) -> dict[str, dict[str, TermSpec[ObservationCfg]]]:
         groups[name] = inherited | find_terms("observation", group.terms, f"{where}.terms")
         if not groups[name]:
             raise ConfigError(f"{where} has no terms; add one, or remove the group")
-    if "actor" not in groups:
-        raise ConfigError("env.observations has no group `actor`; it is what the policy sees")
     return groups
 
 
@@ -149,7 +155,7 @@ def _find_function(kind: str, path: str) -> Callable[..., Any]:
     elif path in (stock := KINDS[kind].stock):
         func = stock[path]
     elif path in (packaged := packaged_term_names(kind)):
-        func = load_packaged_term(kind, path)
+        func = load_packaged(f"unilab.terms.{kind}", path, f"{kind} term")
     else:
         raise ConfigError(
             f"there is no stock {kind} term {path!r}; {closest(path, [*stock, *packaged])}. "
@@ -159,36 +165,3 @@ def _find_function(kind: str, path: str) -> Callable[..., Any]:
     if not issubclass(func, base) if isinstance(func, type) else base is not Term:
         raise ConfigError(f"{path} must be a subclass of unilab.{base.__name__}")
     return func
-
-
-@cache
-def parameter_schema(func: Callable[..., Any], kind: str) -> type[BaseModel]:
-    """A model of the term's own parameters, typed by their annotations where they have any."""
-    given = ("env",) if isinstance(func, type) else KINDS[kind].arguments
-    parameters = list(inspect.signature(func).parameters.values())
-    if len(parameters) < len(given):
-        raise ConfigError(f"{func.__name__} must start with the arguments ({', '.join(given)})")
-    module = inspect.getmodule(func)
-    fields: dict[str, Any] = {}
-    for parameter in parameters[len(given) :]:
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            default = ... if parameter.default is parameter.empty else parameter.default
-            fields[parameter.name] = (_annotation(parameter, module), default)
-    open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-    settings = ConfigDict(
-        coerce_numbers_to_str=True,
-        extra="allow" if open_ended else "forbid",
-        allow_inf_nan=False,
-        arbitrary_types_allowed=True,
-    )
-    return create_model("Parameters", __config__=settings, **fields)
-
-
-def _annotation(parameter: inspect.Parameter, module: ModuleType | None) -> Any:
-    if parameter.annotation is parameter.empty:
-        return Any
-    holder = type("Holder", (), {"__annotations__": {"value": parameter.annotation}})
-    try:
-        return typing.get_type_hints(holder, {}, vars(module), include_extras=True)["value"]
-    except NameError:  # imported only for the type checker
-        return Any

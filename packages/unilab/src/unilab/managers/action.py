@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from unilab.base.entity import Entity
 from unilab.base.env_config import ActionCfg
 from unilab.base.errors import ConfigError
 from unilab.base.schema import Names
@@ -14,6 +13,7 @@ from unilab.base.tensors import as_index, assign
 from unilab.managers.delay import DelayLine
 from unilab.managers.env import Env
 from unilab.managers.term import Manager, Term, TermSpec
+from unilab.scene.entity import Entity
 from unisim import Actuator, Constant
 
 

@@ -35,7 +35,7 @@ class CommandTerm(Term, ABC):
         return []
 
 
-T = TypeVar("T", bound=CommandTerm)
+T = TypeVar("T")
 
 
 class CommandManager(Manager[CommandCfg]):

@@ -10,8 +10,9 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from unilab.base.env_config import TermCfg
+from unilab.base.parameters import blaming
 from unilab.managers.env import Env
-from unilab.managers.term import Manager, TermSpec, blaming
+from unilab.managers.term import Manager, TermSpec
 
 
 class CurriculumManager(Manager[TermCfg]):

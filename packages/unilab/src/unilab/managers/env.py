@@ -1,8 +1,7 @@
 """The env as terms see it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -10,16 +9,43 @@ from torch import Tensor
 from unilab.base.bridge import Bridge
 from unilab.base.env_config import EnvCfg
 from unilab.base.reset_state import ResetTransaction
-from unilab.base.scene import Scene
 from unilab.base.state import StateStore
 from unilab.base.tensors import constant
+from unilab.scene.scene import Scene
+from unisim import ScenePlan
 
-if TYPE_CHECKING:
-    from unilab.managers.action import ActionManager
-    from unilab.managers.command import CommandManager
-    from unilab.managers.reward import RewardManager
-    from unilab.managers.termination import TerminationManager
-    from unisim import ScenePlan
+T = TypeVar("T")
+
+
+class Manager(Protocol):
+    @property
+    def terms(self) -> Mapping[str, object]: ...
+
+
+class Actions(Manager, Protocol):
+    current: Tensor
+    previous: Tensor
+
+
+class Command(Protocol):
+    value: Tensor
+
+
+class Commands(Manager, Protocol):
+    def __getitem__(self, name: str) -> Command: ...
+
+    def of_type(self, name: str, kind: type[T]) -> T: ...
+
+
+class Rewards(Manager, Protocol):
+    weights: Tensor
+    rates: Tensor
+
+
+class Terminations(Manager, Protocol):
+    terminated: Tensor
+    truncated: Tensor
+    fired: dict[str, Tensor]
 
 
 class Env:
@@ -37,10 +63,10 @@ class Env:
     """
 
     plan: ScenePlan
-    actions: ActionManager
-    commands: CommandManager
-    rewards: RewardManager
-    terminations: TerminationManager
+    actions: Actions
+    commands: Commands
+    rewards: Rewards
+    terminations: Terminations
 
     def __init__(self, cfg: EnvCfg, bridge: Bridge, seed: int) -> None:
         self.cfg = cfg

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from unilab.base.env_config import EventCfg
+from unilab.base.parameters import blaming
 from unilab.managers.env import Env
-from unilab.managers.term import Manager, TermSpec, blaming, read_only
+from unilab.managers.term import Manager, TermSpec, read_only
 from unilab.managers.timer import Timer
 
 

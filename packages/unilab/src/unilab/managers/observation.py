@@ -12,11 +12,12 @@ from torch import Tensor
 
 from unilab.base.env_config import ObservationCfg
 from unilab.base.errors import ConfigError
+from unilab.base.parameters import blaming
 from unilab.base.step import Observations
 from unilab.base.tensors import assign
 from unilab.managers.delay import DelayLine
 from unilab.managers.env import Env
-from unilab.managers.term import Manager, TermSpec, blaming, try_reading
+from unilab.managers.term import Manager, TermSpec, try_reading
 
 GroupSpecs = Mapping[str, TermSpec[ObservationCfg]]
 

@@ -36,6 +36,13 @@ class Critics(nn.Module):
         return x
 
 
+class Ensemble(nn.ModuleList):
+    """Any networks in the place of `Critics`."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.stack([critic(inputs) for critic in self])
+
+
 class Support(nn.Module):
     """The atoms. They span the discounted returns seen so far, so no task has to state a range."""
 

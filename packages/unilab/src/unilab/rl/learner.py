@@ -1,24 +1,49 @@
 """What the training loop asks of a learner, and the settings that all learners have."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from unilab.base.schema import Cfg, Count, Positive, Share
-from unilab.rl.networks import Activation, Actor
+from unilab.rl.custom_networks import NetworkCfg
+from unilab.rl.env import EnvShape, VecEnv, shape_of
+from unilab.rl.networks import Activation, Network, mlp
 from unilab.rl.optimizer import Adam
-from unilab.rl.ranks import Ranks
+from unilab.rl.ranks import ALONE, Ranks
 
 Widths = Annotated[tuple[Annotated[Count, Field(le=16_384)], ...], Field(max_length=32)]
 Steps = Annotated[Count, Field(le=100_000)]
 Lag = Annotated[Count, Field(le=100)]
 
 
+@dataclass(frozen=True)
+class LearnerSetup:
+    """What a learner is made from. `device` is where it computes, and `shape.device` the env's.
+
+    `env` is to be stepped by the learner. An asynchronous learner of ours has `_serve` instead.
+    """
+
+    shape: EnvShape
+    env: VecEnv | None
+    seed: int = 0
+    device: torch.device = torch.device("cpu")
+    ranks: Ranks = ALONE
+    _serve: Callable[..., Any] | None = None
+
+
 class LearnerCfg(Cfg):
+    """The keys of `algo`. A subclass adds its own, and makes its learner."""
+
+    _runtime: ClassVar[Literal["inline", "on_policy", "off_policy"]] = "inline"
+
+    name: str  #: Set by `algo=NAME`
+    actor: NetworkCfg = NetworkCfg()  #: The policy's network
+    critic: NetworkCfg = NetworkCfg()  #: The critic's network
     actor_hidden: Widths = (128, 64)  #: Widths of the actor's hidden layers
     critic_hidden: Widths = (128, 64)  #: Widths of the critic's hidden layers
     activation: Activation = "silu"  #: On a CPU, `elu` and `tanh` cost several times as much
@@ -33,31 +58,81 @@ class LearnerCfg(Cfg):
         """Over the last `cooldown` of the budget, steps shrink to a tenth to settle the policy."""
         return max(0.1, min(1.0, (1 - progress) / self.cooldown)) if self.cooldown else 1.0
 
+    @abstractmethod
+    def make_learner(self, setup: LearnerSetup) -> "Learner": ...
+
+    def make_actor(self, shape: EnvShape, rng: torch.Generator) -> Network:
+        """The network that is evaluated and exported, with the weights of `parts["actor"]`."""
+        body = self._body("actor", shape.actor_inputs, shape.action_dim, rng)
+        return Network(sum(shape.actor_inputs.values()), body)
+
+    def make_critic(self, shape: EnvShape, rng: torch.Generator) -> Network:
+        """With one output, an observation's value."""
+        body = self._body("critic", shape.critic_inputs, 1, rng)
+        return Network(sum(shape.critic_inputs.values()), body)
+
+    def _body(
+        self,
+        role: str,
+        inputs: dict[str, int],
+        outputs: int,
+        rng: torch.Generator,
+        layer_norm: bool = False,
+    ) -> nn.Module:
+        is_actor = role == "actor"
+        chosen, hidden = (
+            (self.actor, self.actor_hidden) if is_actor else (self.critic, self.critic_hidden)
+        )
+        if chosen.func:
+            return chosen.build(f"algo.{role}", inputs, outputs, rng)
+        sizes = (sum(inputs.values()), *hidden, outputs)
+        return mlp(sizes, self.activation, rng, 0.01 if is_actor else 0.1, layer_norm)
+
+
+def actor_groups(cfg: LearnerCfg) -> tuple[str, ...]:
+    return cfg.actor.groups or ("actor",)
+
+
+def critic_groups(cfg: LearnerCfg, present: Collection[str]) -> tuple[str, ...]:
+    return cfg.critic.groups or (("critic",) if "critic" in present else actor_groups(cfg))
+
+
+def as_read_by(cfg: LearnerCfg, env: VecEnv | EnvShape) -> EnvShape:
+    """An env's shape, with the groups that this learner's networks read."""
+    shape = env if isinstance(env, EnvShape) else shape_of(env)
+    critics = critic_groups(cfg, shape.observation_dims)
+    return replace(shape, actor_groups=actor_groups(cfg), critic_groups=critics)
+
 
 class Learner(ABC):
     """Attributes:
-    parts: everything that has a state, by name. It is the same on every rank.
+    parts: everything with a `state_dict`, by name, the "actor" among them. All ranks agree.
     rng: this rank's source of randomness, on the learner's device.
     """
 
-    actor: Actor
-    parts: dict[str, nn.Module | Adam]
+    parts: dict[str, Any]
 
-    def __init__(self, seed: int, device: torch.device, ranks: Ranks) -> None:
-        self.device, self.ranks = device, ranks
-        self.rng = torch.Generator(device).manual_seed(ranks.seed(seed + 1))
+    def __init__(self, setup: LearnerSetup) -> None:
+        self.device, self.ranks = setup.device, setup.ranks
+        self.rng = torch.Generator(setup.device).manual_seed(setup.ranks.seed(setup.seed + 1))
 
     @abstractmethod
     def iterate(self, progress: float) -> dict[str, Tensor]:
-        """Learn from `horizon` more steps of every env. `progress` is the budget's spent share."""
+        """Learn from `horizon` more steps of every env. `progress` is the budget's spent share.
 
-    @property
-    def optimizers(self) -> list[Adam]:
-        return [part for part in self.parts.values() if isinstance(part, Adam)]
+        What it returns is logged under `learner/`.
+        """
 
-    @property
-    def skipped_updates(self) -> Tensor:
-        return torch.stack([optimizer.skipped for optimizer in self.optimizers]).sum()
+    def set_learning_rate(self, rate: float) -> None:
+        """Called when a resume changes `algo.learning_rate`. It sets the first optimizer's."""
+        for part in self.parts.values():
+            if isinstance(part, Adam):
+                part.rate.fill_(rate)
+                return
+            if isinstance(part, torch.optim.Optimizer):
+                for group in part.param_groups:
+                    group["lr"] = rate
+                return
 
     def state_dict(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self.parts.items()}

@@ -58,13 +58,17 @@ class Normalizer(nn.Module):
         self.mean += torch.where(sound, share * shift, 0.0)
 
 
+class Mlp(nn.Sequential):
+    """Our own body, whose layers the ONNX writer and the fast update know."""
+
+
 def mlp(
     sizes: Sequence[int],
     activation: Activation,
     rng: torch.Generator,
     last_gain: float = 1.0,
     layer_norm: bool = False,
-) -> nn.Sequential:
+) -> Mlp:
     """Linear layers between `sizes`, drawn from `rng` alone, with no activation after the last."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes):
@@ -77,29 +81,30 @@ def mlp(
             layers.append(ACTIVATIONS[activation]())
         layers.append(linear)
     linear.weight.data *= last_gain
-    return nn.Sequential(*layers)
+    return Mlp(*layers)
 
 
-class NormalizedMlp(nn.Module):
-    def __init__(
-        self,
-        sizes: Sequence[int],
-        activation: Activation,
-        rng: torch.Generator,
-        last_gain: float = 1.0,
-        layer_norm: bool = False,
-    ) -> None:
+class Network(nn.Module):
+    """A normalizer and a body, from its observation groups side by side to its outputs.
+
+    Calling it is `compute(normalizer(observations))`. A learner that goes over one batch many times
+    may normalize that once.
+    """
+
+    def __init__(self, inputs: int, body: nn.Module) -> None:
         super().__init__()
-        self.normalizer = Normalizer(sizes[0])
-        self.layers = mlp(sizes, activation, rng, last_gain, layer_norm)
+        self.normalizer, self.layers = Normalizer(inputs), body
 
-    def forward(self, observation: Tensor) -> Tensor:
-        output: Tensor = self.layers(self.normalizer(observation))
+    def forward(self, observations: Tensor) -> Tensor:
+        return self.compute(self.normalizer(observations))
+
+    def compute(self, normalized: Tensor) -> Tensor:
+        output: Tensor = self.layers(normalized)
         return output
 
 
-class Actor(NormalizedMlp, ABC):
-    """A policy. Calling it gives the action without exploration."""
+class Actor(Network, ABC):
+    """A policy that can explore. Calling it gives the action without exploration."""
 
     @abstractmethod
     def sample(self, observation: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -109,11 +114,9 @@ class Actor(NormalizedMlp, ABC):
 class GaussianActor(Actor):
     """The spread is one learned number for each action."""
 
-    def __init__(
-        self, sizes: Sequence[int], activation: Activation, rng: torch.Generator, std: float
-    ) -> None:
-        super().__init__(sizes, activation, rng, last_gain=0.01)
-        self.log_std = nn.Parameter(torch.full((sizes[-1],), log(std)))
+    def __init__(self, inputs: int, body: nn.Module, actions: int, std: float) -> None:
+        super().__init__(inputs, body)
+        self.log_std = nn.Parameter(torch.full((actions,), log(std)))
 
     def sample(self, observation: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
         """The log-probability is `gaussian_log_prob`'s."""
@@ -131,26 +134,22 @@ class SquashedActor(Actor):
     """limit * tanh(a Gaussian), whose mean and bounded spread both depend on the observation."""
 
     def __init__(
-        self,
-        sizes: Sequence[int],
-        activation: Activation,
-        rng: torch.Generator,
-        std: float,
-        limit: float,
+        self, inputs: int, body: nn.Module, actions: int, std: float, limit: float
     ) -> None:
-        super().__init__((*sizes[:-1], 2 * sizes[-1]), activation, rng, 0.01, layer_norm=True)
-        self.limit, self._action_dim = limit, sizes[-1]
+        """`body` has two outputs for each action."""
+        super().__init__(inputs, body)
+        self.limit, self._action_dim = limit, actions
         low, high = LOG_STD_RANGE
         self._middle, self._reach = (high + low) / 2, (high - low) / 2
         start = (log(std / limit) - self._middle) / self._reach
         self._start = atanh(max(-0.99, min(0.99, start)))
 
-    def forward(self, observation: Tensor) -> Tensor:
-        return self.limit * super().forward(observation)[..., : self._action_dim].tanh()
+    def compute(self, normalized: Tensor) -> Tensor:
+        return self.limit * super().compute(normalized)[..., : self._action_dim].tanh()
 
     def sample(self, observation: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
         """The log-probability is that of the action as a share of the limit."""
-        mean, spread = super().forward(observation).chunk(2, dim=-1)
+        mean, spread = super().compute(self.normalizer(observation)).chunk(2, dim=-1)
         log_std = (spread + self._start).tanh() * self._reach + self._middle
         noise = torch.randn(mean.shape, generator=rng, device=mean.device)
         raw = torch.addcmul(mean, noise, log_std.exp())

@@ -31,7 +31,7 @@ class Adam:
         weight_decay: float = 0.0,
         ranks: Ranks = ALONE,
     ) -> None:
-        self._parameters = list(parameters)
+        self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self._flat = torch.cat([parameter.detach().flatten() for parameter in self._parameters])
         views = self._flat.split([parameter.numel() for parameter in self._parameters])
         for parameter, view in zip(self._parameters, views, strict=True):
@@ -44,7 +44,7 @@ class Adam:
 
     def minimize(self, loss: Tensor) -> None:
         """Take one step down the gradient of `loss`, averaged over the ranks."""
-        parts = torch.autograd.grad(loss, self._parameters)
+        parts = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         with torch.no_grad():
             packed = self._ranks.mean(torch.cat([part.flatten() for part in (*parts, loss)]))
             gradient = packed[:-1]

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from unilab.base.env_config import enabled
 from unilab.base.errors import ConfigError
 from unilab.base.schema import Count, NonNegative, Positive, Share
 from unilab.base.tensors import assign, may_have
@@ -19,7 +20,7 @@ class RampRewardWeight(Term):
         names = list(env.rewards.terms)
         if reward not in names:
             raise ConfigError(f"there is no reward {reward!r}; {closest(reward, names)}")
-        self._index, self._weight = names.index(reward), env.rewards.specs[reward].cfg.weight
+        self._index, self._weight = names.index(reward), enabled(env.cfg.rewards)[reward].weight
         self._env_steps, self._start = env_steps, start
 
     def __call__(self, env: Env, ended: Tensor) -> Tensor:

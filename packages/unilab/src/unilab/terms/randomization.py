@@ -12,14 +12,14 @@ import torch
 from torch import Tensor
 
 from unilab.base.draw import Draw
-from unilab.base.entity import Entity
 from unilab.base.errors import ConfigError
 from unilab.base.reset_state import Layer
 from unilab.base.schema import ALL, Names
 from unilab.base.tensors import as_index, assign, constant
 from unilab.managers.env import Env
 from unilab.managers.term import Term
-from unisim import Actuator, Joint, Part, ResetTerm
+from unilab.scene.entity import Entity
+from unisim import Joint, Part, ResetTerm
 
 Axes = Literal["x", "y", "z", "xy", "xz", "yz", "xyz"]
 
@@ -189,8 +189,11 @@ class RandomizePdGains(_Randomizer):
         joints: Names = ALL,
     ) -> None:
         super().__init__(env)
-        actuators: list[Actuator] = env.scene[entity].actuators_of(joints)
-        servos = sorted(actuator.column for actuator in actuators if actuator.kind in _SERVOS)
+        robot = env.scene[entity]
+        modelled = {actuator for group in robot.modelled.values() for actuator in group}
+        servos = sorted(
+            a.column for a in set(robot.actuators_of(joints)) - modelled if a.kind in _SERVOS
+        )
         self._vary(env, stiffness, ResetTerm.ACTUATOR_STIFFNESS, servos)
         self._vary(env, damping, ResetTerm.ACTUATOR_DAMPING, servos)
         self._require_a_draw("stiffness", "damping")

@@ -1,1 +1,1 @@
-"""Runs: their config, their folder, the training loop and the evaluation."""
+"""The training loop, evaluation, recorded episodes and sweeps."""

@@ -1,24 +1,31 @@
 """The scored, seeded evaluation: one episode in each env, with the policy's mean action."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from unilab.base.errors import ConfigError
+from unilab.base.parameters import blaming
+from unilab.base.progress import progress_bar
+from unilab.base.step import Observations
 from unilab.base.threads import one_torch_thread
 from unilab.base.variants import family
+from unilab.config.overrides import Arguments
+from unilab.config.schema import Config
+from unilab.config.stored import require_same
+from unilab.config.tree import Tree
+from unilab.envs.layout import built_layout, of_groups
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
 from unilab.envs.term_lookup import find_terms
 from unilab.managers.score import ScoreTerm
-from unilab.managers.term import blaming
-from unilab.training.building import Policy, built_layout, load_policy, open_env, place
-from unilab.training.config.schema import Config
-from unilab.training.config.stored import require_same
-from unilab.training.progress import progress_bar
-from unilab.training.run_folder import RunFolder
+from unilab.rl.learner import actor_groups
+from unilab.runs.policy import Policy, load_policy
+from unilab.runs.run_folder import RunFolder
+from unilab.training.building import open_env, place
 from unisim import Reading
 
 _RESERVED = (
@@ -35,7 +42,7 @@ _RESERVED = (
 )
 
 
-def evaluate_run(run: RunFolder, arguments: Sequence[str] = ()) -> dict[str, Any]:
+def evaluate_run(run: RunFolder, arguments: Arguments = ()) -> dict[str, Any]:
     cfg = run.evaluation_config(arguments)
     with trained(run, cfg) as (env, policy, env_steps):
         return evaluate(cfg, env, policy) | {"env_steps": env_steps}
@@ -46,10 +53,18 @@ def trained(run: RunFolder, cfg: Config) -> Iterator[tuple[ManagerBasedRlEnv, Po
     """The env of `cfg`, and the run's policy with its age in env steps, if it fits that env."""
     placement = place(cfg)
     layout, checkpoint = run.record()["layout"], run.load_checkpoint()
-    layout["observations"] = {"actor": layout["observations"]["actor"]}
     with open_env(cfg, placement) as env:
-        require_same(layout, built_layout(env, "actor"))
-        yield env, load_policy(cfg, env, checkpoint, placement.learner), checkpoint["env_steps"]
+        policy = fitting_policy(cfg, env, layout, checkpoint["learner"]["actor"], placement.learner)
+        yield env, policy, checkpoint["env_steps"]
+
+
+def fitting_policy(
+    cfg: Config, env: ManagerBasedRlEnv, layout: Tree, weights: Tree, device: torch.device
+) -> Policy:
+    """The policy with these weights, if `env` is to it as the env of `layout` was."""
+    groups = actor_groups(cfg.algo)
+    require_same(of_groups(layout, groups), of_groups(built_layout(env), groups))
+    return load_policy(cfg.algo, env, weights, device)
 
 
 def build_scores(cfg: Config, env: ManagerBasedRlEnv) -> dict[str, ScoreTerm]:
@@ -65,7 +80,9 @@ def build_scores(cfg: Config, env: ManagerBasedRlEnv) -> dict[str, ScoreTerm]:
 
 @torch.no_grad()
 @one_torch_thread()
-def evaluate(cfg: Config, env: ManagerBasedRlEnv, policy: Policy) -> dict[str, Any]:
+def evaluate(
+    cfg: Config, env: ManagerBasedRlEnv, policy: Callable[[Observations], Tensor]
+) -> dict[str, Any]:
     """Score `policy` on the episodes that `env`, freshly made, has just begun."""
     scores = build_scores(cfg, env)
     running = torch.ones(env.num_envs, dtype=torch.bool, device=env.device)
@@ -79,7 +96,7 @@ def evaluate(cfg: Config, env: ManagerBasedRlEnv, policy: Policy) -> dict[str, A
     observations = env.observations
     with progress_bar("Evaluating", env.max_episode_steps * env.num_envs) as bar:
         while running.any():
-            step = env.step(policy(observations["actor"]), watch)
+            step = env.step(policy(observations), watch)
             returns += step.reward * running
             diverged |= running & ~step.valid
             running &= ~(step.terminated | step.truncated)

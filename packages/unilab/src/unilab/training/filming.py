@@ -5,28 +5,18 @@ So training goes on meanwhile, its results stay the same, and a failure is only 
 
 import contextlib
 import logging
-import os
 import shutil
-import signal
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 
-from unilab.training.checkpoints import checkpoints_in
-from unilab.training.config.schema import DEVICE_KEYS, Config
-from unilab.training.run_folder import RunFolder
+from unilab.base.children import Child, start_child
+from unilab.config.schema import DEVICE_KEYS, Config
+from unilab.runs.checkpoints import checkpoints_in
+from unilab.runs.run_folder import RunFolder
 
 PATIENCE_S = 600.0
 """A video that takes longer than this is given up."""
-
-# `unilab`, which ends with its renderer and encoder when its standard input closes, as that does
-# however the training ends.
-_TIED_UNILAB = (
-    "import os, sys, threading; from unilab.cli.main import main; "
-    "threading.Thread(target=lambda: (os.read(0, 1), os.killpg(0, 9)), daemon=True).start(); "
-    "sys.exit(main())"
-)
 
 _log = logging.getLogger("unilab")
 
@@ -38,7 +28,7 @@ class Filming:
         self._run, self._interval = run, cfg.training.video_interval_steps
         self._devices = cfg.training.model_dump(include=set(DEVICE_KEYS), exclude_none=True)
         self._env_steps = env_steps
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Child | None = None
 
     def is_due(self, env_steps: int) -> bool:
         """Whether a multiple of the interval has passed since the last call."""
@@ -64,13 +54,8 @@ class Filming:
             saved = checkpoints_in(self._run.checkpoints)
             shutil.copyfile(next(p for p in saved if p.stem == self._video.stem), checkpoint)
             with self._report.open("wb") as report:
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _TIED_UNILAB, *play],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=report,
-                    start_new_session=True,
-                )
+                options = {"stdout": subprocess.DEVNULL, "stderr": report}
+                self._process = start_child("unilab.cli.main:main", play, **options)
         except OSError as error:
             _log.warning(f"no video was made, and training goes on: {error}")
         self._deadline = time.monotonic() + PATIENCE_S
@@ -87,10 +72,7 @@ class Filming:
         """End the video under way, with its renderer and encoder, and remove its scratch files."""
         if self._process is None:
             return
-        with contextlib.suppress(OSError):
-            if self._process.returncode is None:
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.communicate()
+        self._process.end()
         self._process = None
         with contextlib.suppress(OSError):
             for scratch in self._video.parent.glob(f".{self._video.stem}.*"):
@@ -103,7 +85,11 @@ class Filming:
         if code is None and time.monotonic() < self._deadline:
             return
         if code != 0:
-            cause = f"it took over {PATIENCE_S:.0f} s" if code is None else f"exit code {code}"
+            cause = (
+                f"it took over {PATIENCE_S:.0f} s"
+                if code is None
+                else f"it {self._process.exit_reason}"
+            )
             with contextlib.suppress(OSError):
                 said = "\n" + self._report.read_text(errors="replace").strip()
                 if code == 2:  # a message of our own

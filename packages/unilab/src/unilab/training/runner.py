@@ -6,29 +6,31 @@ Under `torchrun` every rank runs this. Only the first writes, shows progress and
 import logging
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from unilab.base.errors import RunError
+from unilab.base.files import SUMMARY, read_field
+from unilab.base.progress import progress_bar
+from unilab.config.loading import checked, listed, load_config
+from unilab.config.overrides import Arguments, as_word
+from unilab.config.schema import DEVICE_KEYS, Config
+from unilab.config.stored import resume_config
+from unilab.config.tree import Tree
+from unilab.export.policy_file import export_or_warn
 from unilab.rl.ranks import Ranks
 from unilab.rl.runtime.placement import Placement
-from unilab.training.checkpoints import save_checkpoint
-from unilab.training.config.loading import checked, listed, load_config
-from unilab.training.config.schema import DEVICE_KEYS, Config
-from unilab.training.config.stored import resume_config
-from unilab.training.config.tree import Tree
+from unilab.runs.checkpoints import save_checkpoint
+from unilab.runs.metrics import start_metrics
+from unilab.runs.run_folder import RunFolder, require_free
 from unilab.training.evaluation import evaluate_run
-from unilab.training.export.policy_file import export_or_warn
-from unilab.training.files import SUMMARY, read_field
 from unilab.training.filming import Filming
-from unilab.training.metrics import start_metrics
-from unilab.training.progress import progress_bar
-from unilab.training.run_folder import RunFolder, require_free
-from unilab.training.stopping import Stopped, stop_requests
+from unilab.training.stopping import Stopped, command_start, stop_requests
 from unilab.training.tensor_runtime import (
     audit_fields,
     claim_hardware,
@@ -40,9 +42,6 @@ from unilab.training.wandb_log import open_wandb, require_wandb
 
 _log = logging.getLogger("unilab")
 
-Outcome = tuple[RunFolder, dict[str, Any]]
-"""The run and its summary."""
-
 
 @dataclass
 class _Counters:
@@ -53,75 +52,101 @@ class _Counters:
     training_s: float = 0.0
 
 
-def train(arguments: Sequence[str], started: float) -> Outcome | None:
-    """`started` is `time.monotonic()` at the start of the command. A mistake leaves no folder."""
-    cfg, ranks = load_config(arguments), Ranks.from_environment()
-    placement, run = _place(cfg, ranks), None
-    with ExitStack() as held:
-        with ranks.joined(placement.learner):
-            if ranks.is_first:
-                require_free(cfg.training.run_dir)
-            generated, cfg, counters = _generated(cfg), listed(cfg), _Counters()
-            with open_trainer(cfg, placement, ranks) as trainer:
-                if ranks.is_first:
-                    run = held.enter_context(RunFolder.create(cfg))
-                    audit = audit_fields(cfg, placement, ranks)
-                    run.write_record(cfg, trainer.built, audit, generated, [["train", *arguments]])
-                _save(run, cfg, trainer, counters)
-                _learn(run, cfg, trainer, counters)
-        del trainer  # and its buffers, before the evaluation
-        return _sum_up(run, cfg, counters, started) if run else None
+@dataclass(frozen=True)
+class _Start:
+    """What a training starts from. A new one has no `run` yet.
+
+    Attributes:
+        generated: the `generate` that the catalog of `cfg` was listed from, if any.
+        stored: the config that a resumed run has had so far, with its `record`.
+    """
+
+    cfg: Config
+    generated: Tree | None
+    arguments: Arguments
+    run: RunFolder | None = None
+    record: Tree = field(default_factory=dict)
+    stored: Config | None = None
 
 
-def resume(run: RunFolder, arguments: Sequence[str], started: float) -> Outcome | None:
+def train(arguments: Arguments) -> Path:
+    """Returns the run's folder. A mistake leaves none."""
+    began, cfg = time.monotonic(), load_config(arguments)
+    return _run(_Start(cfg, _generated(cfg), arguments), Ranks.from_environment(), began)
+
+
+def resume(run: RunFolder, arguments: Arguments) -> Path:
     """Every rank reads the run's config and sources, and gets its checkpoint from the first."""
     if run.chosen is not None:
         raise RunError(
             f"resume continues from a run's last checkpoint; name its folder, {run.path}"
         )
-    ranks = Ranks.from_environment()
-    own = run if ranks.is_first else None
-    with own.locked() if own else nullcontext():
+    began, ranks = time.monotonic(), Ranks.from_environment()
+    with run.locked() if ranks.is_first else nullcontext():
         record = run.record()
-        stored = checked(record["config"], [], record["config"])
-        cfg = resume_config(record["config"], record["generated"], arguments)
+        tree, generated = record["config"], record["generated"]
+        stored, cfg = checked(tree, [], tree), resume_config(tree, generated, arguments)
         if threads := run.asked_threads(cfg.sim.name):
-            cfg = resume_config(record["config"], record["generated"], [*threads, *arguments])
-        placement = _place(cfg, ranks)
-        same_catalog = cfg.env.fixed_model_variants == stored.env.fixed_model_variants
-        generated, cfg = record["generated"] if same_catalog else _generated(cfg), listed(cfg)
-        counters, resumption, for_evaluation = _Counters(), None, []
+            cfg = resume_config(tree, generated, [*threads, *arguments])
+        if cfg.env.fixed_model_variants != stored.env.fixed_model_variants:
+            generated = _generated(cfg)
+        return _run(_Start(cfg, generated, arguments, run, record, stored), ranks, began)
+
+
+def _run(start: _Start, ranks: Ranks, began: float) -> Path:
+    placement, for_evaluation = _place(start.cfg, ranks), list[str | tuple[str, Any]]()
+    own = start.run if ranks.is_first else None  # the run, on the rank that writes
+    with ExitStack() as held:
         with ranks.joined(placement.learner):
-            if saved := ranks.from_first(own.load_checkpoint() if own and own.has_begun else {}):
-                counters = _Counters(saved["env_steps"], saved["iterations"], saved["training_s"])
-                same_task, chosen = cfg.env == stored.env, record["chosen_by_backend"]
-                resumption = Resumption(saved, record["layout"], same_task, chosen)
+            if ranks.is_first and own is None:
+                require_free(start.cfg.training.run_dir)
+            cfg = listed(start.cfg)
+            saved = ranks.from_first(own.load_checkpoint() if own and own.has_begun else {})
+            counters = _Counters(**{f.name: saved[f.name] for f in fields(_Counters) if saved})
             if counters.env_steps >= cfg.training.max_env_steps:
-                for_evaluation = _with_the_budget_spent(cfg, stored, arguments)
+                for_evaluation = _with_the_budget_spent(cfg, start)
             else:
-                with open_trainer(cfg, placement, ranks, resumption) as trainer:
-                    if cfg.algo.learning_rate != stored.algo.learning_rate:
-                        trainer.learner.optimizers[0].rate.fill_(cfg.algo.learning_rate)
-                    # Before the record, so that a command that fails here can be given again.
-                    _save(own, cfg, trainer, counters)
-                    if own:
+                with open_trainer(cfg, placement, ranks, _resumption(cfg, start, saved)) as trainer:
+                    if start.stored is not None:
+                        if cfg.algo.learning_rate != start.stored.algo.learning_rate:
+                            trainer.learner.set_learning_rate(cfg.algo.learning_rate)
+                        # Before the record, so that a command that fails here can be given again.
+                        _save(own, cfg, trainer, counters)
+                    elif ranks.is_first:
+                        own = held.enter_context(RunFolder.create(cfg))
+                    if own is not None:
+                        words = ["resume" if start.run else "train", *map(as_word, start.arguments)]
+                        commands = [*start.record.get("commands", ()), words]
                         audit = audit_fields(cfg, placement, ranks)
-                        commands = [*record["commands"], ["resume", *arguments]]
-                        own.write_record(cfg, trainer.built, audit, generated, commands)
+                        own.write_record(cfg, trainer.built, audit, start.generated, commands)
+                    if start.stored is None:
+                        _save(own, cfg, trainer, counters)
                     _learn(own, cfg, trainer, counters)
-                del trainer
-        return _sum_up(own, cfg, counters, started, for_evaluation) if own else None
+                del trainer  # and its buffers, before the evaluation
+            path = ranks.from_first(own.path if own else Path())
+        if own is not None:
+            _sum_up(own, cfg, counters, command_start.get() or began, for_evaluation)
+    return path
 
 
-def _with_the_budget_spent(cfg: Config, stored: Config, arguments: Sequence[str]) -> list[str]:
+def _resumption(cfg: Config, start: _Start, saved: Tree) -> Resumption | None:
+    if not saved or start.stored is None:
+        return None
+    same_task = cfg.env == start.stored.env
+    return Resumption(saved, start.record["layout"], same_task, start.record["chosen_by_backend"])
+
+
+def _with_the_budget_spent(cfg: Config, start: _Start) -> list[str | tuple[str, Any]]:
     """The overrides that are left for the evaluation."""
-    if (cfg.env, cfg.eval.env) != (stored.env, stored.eval.env):
+    if start.stored and (cfg.env, cfg.eval.env) != (start.stored.env, start.stored.eval.env):
         raise RunError(
             "the step budget is spent, so nothing would be trained in the changed env; "
             "raise training.max_env_steps, or score the policy there with `unilab eval`"
         )
     _log.info("The step budget is spent; raise training.max_env_steps to train on.")
-    return [a for a in arguments if not a.lstrip("+~").startswith(("algo", "training"))]
+    return [
+        a for a in start.arguments if not as_word(a).lstrip("+~").startswith(("algo", "training"))
+    ]
 
 
 def _save(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Counters) -> None:
@@ -144,14 +169,14 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
         closing(Filming(run, cfg, counters.env_steps)) as filming,
         progress_bar("Training", budget, counters.env_steps, keep=True, shown=bool(run)) as bar,
     ):
-        saved_at, signal_number = time.monotonic(), 0
+        saved_at, signal_number, metrics = time.monotonic(), 0, dict[str, float]()
         while counters.env_steps < budget and not signal_number:
             began = time.monotonic()
             losses = learner.iterate(counters.env_steps / budget)
             metrics = trainer.envs.pop_log() | {f"learner/{k}": float(v) for k, v in losses.items()}
             took_s = time.monotonic() - began
 
-            bar.set_postfix_str(f"reward {metrics['reward']:.2f}", refresh=False)
+            bar.set_postfix_str(f"reward {metrics.get('reward', 0):.2f}", refresh=False)
             bar.update(min(steps, budget - counters.env_steps))
             counters.env_steps += steps
             counters.iterations += 1
@@ -172,7 +197,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
                 filming.start(counters.env_steps)
         bar.close()
         filming.wait(stops)
-    if run is not None and (skipped := int(learner.skipped_updates)):
+    if run is not None and (skipped := int(metrics.get("learner/skipped_updates", 0))):
         _log.warning(
             f"{skipped} updates were skipped because their loss or gradient was not finite"
         )
@@ -184,7 +209,7 @@ def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Coun
 def _saying_how_to_resume(run: RunFolder | None) -> Iterator[None]:
     try:
         yield
-    except RunError:
+    except (RunError, KeyboardInterrupt):
         if run is not None:
             command = f"unilab resume {shlex.quote(str(run.path))}"
             _log.info(f"The checkpoints so far are whole. Continue with: {command}")
@@ -221,8 +246,8 @@ def _summed_up_at(run: RunFolder) -> int:
 
 
 def _sum_up(
-    run: RunFolder, cfg: Config, counters: _Counters, started: float, arguments: Sequence[str] = ()
-) -> Outcome:
+    run: RunFolder, cfg: Config, counters: _Counters, started: float, arguments: Arguments
+) -> None:
     policy = export_or_warn(run)
     chosen = cfg.training.model_dump(include=set(DEVICE_KEYS), exclude_none=True)
     scores = evaluate_run(
@@ -247,4 +272,3 @@ def _sum_up(
         run.write_summary(summary)
     with open_wandb(run.path, cfg) as wandb:
         wandb.write_scores(scores)
-    return run, summary

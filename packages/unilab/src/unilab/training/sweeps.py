@@ -5,15 +5,14 @@ set a job's environment in many ways, so each job checks that ADR-0019's opt-in 
 """
 
 import logging
-import os
 import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -22,17 +21,18 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from unilab.base.errors import ConfigError
+from unilab.base.files import RECORD, SUMMARY, read_field, writing
+from unilab.config.loading import load_config
+from unilab.config.paths import literal
 from unilab.process_context import (
     CUDA_LEARNER_CPU_CARRIER_OPT_IN,
     cuda_learner_cpu_carrier_opted_in,
+    environment,
 )
 from unilab.rl.ranks import Ranks
-from unilab.training.config.loading import load_config
-from unilab.training.config.paths import literal
-from unilab.training.files import RECORD, SUMMARY, read_field, writing
-from unilab.training.run_folder import claimed
-from unilab.training.runner import Outcome, train
-from unilab.training.stopping import Stopped
+from unilab.runs.run_folder import claimed
+from unilab.training.runner import train
+from unilab.training.stopping import Stopped, as_command
 from unilab.training.tensor_runtime import resolve_training_placement
 
 MAX_JOBS = 1000
@@ -46,7 +46,7 @@ _NOT_BY_A_KEY = (
 _log = logging.getLogger("unilab")
 
 
-def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> dict[str, Any]:
+def sweep(arguments: Sequence[str], report: Callable[[Path], None]) -> dict[str, Any]:
     """Job `n` is the run `<training.run_dir>/n`. `hydra` keys and groups go to Hydra.
 
     Returns each job's evaluation, under its number and its swept values.
@@ -85,8 +85,9 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> dict[s
         place = "hydra.sweep.dir='{}'".format(literal(str(folder)).replace("'", r"\'"))
         argv = ["unilab", "--multirun", *_QUIET, place, *for_hydra]
         argv += [f"++{word.lstrip('+')}" for word in swept]
+        own_argv, sys.argv = sys.argv, argv  # Hydra reads no other
         try:
-            with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+            with environment(HYDRA_FULL_ERROR="1"):
                 launch()
         except HydraException as error:
             raise ConfigError(f"Hydra: {str(error).strip().splitlines()[0]}") from error
@@ -99,6 +100,8 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> dict[s
                     "train them in a new sweep"
                 )
             raise
+        finally:
+            sys.argv = own_argv
     return {
         f"{n}: {label}": scores
         for n, label in enumerate(labels)
@@ -109,7 +112,7 @@ def sweep(arguments: Sequence[str], report: Callable[[Outcome], None]) -> dict[s
 def _run_job(
     words: list[tuple[str, bool]],
     opted_in: bool,
-    report: Callable[[Outcome], None],
+    report: Callable[[Path], None],
     chosen: Sequence[str],
     folder: str,
 ) -> None:
@@ -122,8 +125,8 @@ def _run_job(
     arguments = [next(values).lstrip("+") if is_swept else word for word, is_swept in words]
     _log.info(f"Job with {' '.join(word.lstrip('+') for word in chosen)}")
     try:
-        if outcome := train([*arguments, f"training.run_dir={folder}"], time.monotonic()):
-            report(outcome)
+        with as_command(time.monotonic()):
+            report(train([*arguments, f"training.run_dir={folder}"]))
     except Exception as error:  # Hydra goes on, and at the end raises only the first
         _log.warning(f"the job in {folder} has failed: {error}")
         raise

@@ -11,13 +11,11 @@ import torch
 from unilab.base import process_device
 from unilab.base.errors import ConfigError
 from unilab.base.process_device import apply_collector_tensor_device_override
+from unilab.config.schema import Config
+from unilab.config.tree import Tree
 from unilab.process_context import cuda_learner_cpu_carrier_opted_in, usable_cores
-from unilab.rl.algos.ppo import PpoCfg
-from unilab.rl.algos.sac import SacCfg
 from unilab.rl.ranks import ALONE, Ranks
 from unilab.rl.runtime.placement import Placement, resolve_inference_placement
-from unilab.training.config.schema import Config
-from unilab.training.config.tree import Tree
 from unisim import find_backend
 
 _MPS_CONTROL = "nvidia-cuda-mps-control"
@@ -51,7 +49,7 @@ def resolve_on_policy_placement(cfg: Config, ranks: Ranks = ALONE) -> Placement:
 
 
 def resolve_training_placement(cfg: Config, ranks: Ranks = ALONE) -> Placement:
-    if isinstance(cfg.algo, SacCfg):
+    if cfg.algo._runtime == "off_policy":
         return resolve_collector_tensor_placement(cfg, ranks)
     return resolve_on_policy_placement(cfg, ranks)
 
@@ -92,7 +90,7 @@ def hint_at_sharing(cfg: Config, placement: Placement, ranks: Ranks) -> None:
 
 
 def has_collector(cfg: Config) -> bool:
-    return not isinstance(cfg.algo, PpoCfg)
+    return cfg.algo._runtime != "inline"
 
 
 @dataclass(frozen=True)

@@ -10,24 +10,23 @@ from typing import Any
 import torch
 
 from unilab.base.env_config import enabled
-from unilab.base.errors import ConfigError
+from unilab.base.errors import ConfigError, RunError
+from unilab.base.extras import require_extra
 from unilab.base.threads import torch_threads
+from unilab.config.loading import as_tree
+from unilab.config.schema import Config
+from unilab.config.stored import evaluation_config, require_same
+from unilab.config.tree import Tree
+from unilab.envs.layout import BuiltEnv, built_layout, of_groups
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv, build_env
-from unilab.rl.algos.appo import Appo, AppoCfg
-from unilab.rl.algos.ppo import Ppo, PpoCfg
-from unilab.rl.algos.sac import Sac
-from unilab.rl.learner import Learner
+from unilab.rl.learner import Learner, LearnerSetup, actor_groups, as_read_by, critic_groups
 from unilab.rl.ranks import Ranks
 from unilab.rl.runtime.placement import Placement
 from unilab.rl.runtime.process import Collector
 from unilab.rl.runtime.server import ActionServer
-from unilab.training.building import BuiltEnv, built_layout, first_envs, open_env
-from unilab.training.config.loading import as_tree
-from unilab.training.config.schema import Config
-from unilab.training.config.stored import evaluation_config, require_same
-from unilab.training.config.tree import Tree
+from unilab.training.building import first_envs, open_env
 from unilab.training.evaluation import build_scores
-from unilab.training.tensor_runtime import divide_threads
+from unilab.training.tensor_runtime import divide_threads, has_collector
 
 _log = logging.getLogger("unilab")
 
@@ -44,13 +43,13 @@ class Resumption:
     same_task: bool
     chosen: Sequence[str]
 
-    def knows(self, ranks: Ranks) -> bool:
+    def has_state_of(self, ranks: Ranks) -> bool:
         return ranks.rank < len(self.checkpoint["ranks"])
 
     def of_rank(self, ranks: Ranks) -> Mapping[str, Any]:
         """A rank that the checkpoint does not know starts from the first one's state."""
         saved = self.checkpoint["ranks"]
-        return saved[ranks.rank if self.knows(ranks) else 0]
+        return saved[ranks.rank if self.has_state_of(ranks) else 0]
 
 
 @dataclass(frozen=True)
@@ -73,25 +72,22 @@ def open_trainer(
     _require_trainable(cfg)
     threads, seed = divide_threads(cfg, placement, ranks), cfg.training.seed
     make_env = partial(_open_env, cfg, placement.carrier, ranks, threads.physics, resumption)
-    learner: Learner
     envs: ManagerBasedRlEnv | Collector
     with ExitStack() as stack:
         stack.enter_context(torch_threads(threads.learner))
-        if isinstance(cfg.algo, PpoCfg):
-            envs = env = stack.enter_context(make_env())
-            built, evaluated = BuiltEnv.of(env), _try_the_evaluation(cfg, placement, resumption)
-            learner = Ppo(cfg.algo, env, seed, placement.learner, ranks)
-        else:
+        if has_collector(cfg):
             envs = collector = stack.enter_context(Collector(make_env, BuiltEnv.of))
             evaluated = _try_the_evaluation(cfg, placement, resumption)  # while it starts
             shape, built = collector.ready()
+            shape = as_read_by(cfg.algo, shape)
             serve = partial(ActionServer, collector, shape)
-            if isinstance(cfg.algo, AppoCfg):
-                learner = Appo(cfg.algo, shape, serve, seed, placement.learner, ranks)
-            else:
-                learner = Sac(cfg.algo, shape, serve, seed, placement.learner, ranks)
-        seen = {"actor": built.layout["observations"]["actor"]}
-        require_same(built.layout | {"observations": seen}, evaluated)
+            setup = LearnerSetup(shape, None, seed, placement.learner, ranks, serve)
+        else:
+            envs = env = stack.enter_context(make_env())
+            built, evaluated = BuiltEnv.of(env), _try_the_evaluation(cfg, placement, resumption)
+            setup = LearnerSetup(as_read_by(cfg.algo, env), env, seed, placement.learner, ranks)
+        groups, learner = setup.shape.actor_groups, cfg.algo.make_learner(setup)
+        require_same(of_groups(built.layout, groups), of_groups(evaluated, groups))
         if resumption is not None:
             _restore(learner, resumption)
         yield Trainer(learner, envs, built)
@@ -114,7 +110,7 @@ def _open_env(
             require_same(resumption.layout, built_layout(env))
             same = resumption.same_task and len(resumption.checkpoint["ranks"]) == ranks.size
             saved = resumption.of_rank(ranks)["env"]
-            if not resumption.knows(ranks):  # or it would repeat the first rank's draws
+            if not resumption.has_state_of(ranks):  # or it would repeat the first rank's draws
                 saved = saved | {"rng": env.rng.get_state()}
             if env.load_state_dict(saved, same):
                 return env
@@ -129,17 +125,23 @@ def _open_env(
 def _restore(learner: Learner, resumption: Resumption) -> None:
     learner.load_state_dict(resumption.checkpoint["learner"])
     rng = resumption.of_rank(learner.ranks)["rng"]
-    is_own = resumption.knows(learner.ranks)
+    is_own = resumption.has_state_of(learner.ranks)
     if is_own and rng.shape == learner.rng.get_state().shape:  # it differs between kinds of device
         learner.rng.set_state(rng)
 
 
 def _require_trainable(cfg: Config) -> None:
-    if unused := set(enabled(cfg.env.observations)) - {"actor", "critic"}:
+    groups = enabled(cfg.env.observations)
+    if unused := set(groups) - {*actor_groups(cfg.algo), *critic_groups(cfg.algo, groups)}:
         raise ConfigError(
-            f"env.observations.{unused.pop()} would not be used; a learner reads the groups actor "
-            "and critic"
+            f"env.observations.{unused.pop()} would not be used; name it in algo.actor.groups or "
+            "algo.critic.groups, which by default are actor and critic"
         )
+    if cfg.algo.actor.func:
+        try:
+            require_extra("onnx", "exporting algo.actor", "onnxscript")
+        except RunError as error:
+            _log.warning(f"the run will end without a policy.onnx: {error}")
     if not enabled(cfg.env.rewards):
         raise ConfigError("the task has no rewards to learn from; add a term under env.rewards")
 
@@ -152,4 +154,4 @@ def _try_the_evaluation(cfg: Config, placement: Placement, resumption: Resumptio
     evaluation = evaluation_config(tree, None)
     with open_env(first_envs(evaluation, 1), placement) as trial:
         build_scores(evaluation, trial)
-        return built_layout(trial, "actor")
+        return built_layout(trial)

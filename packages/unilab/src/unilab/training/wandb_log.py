@@ -9,25 +9,20 @@ import os
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-from unilab.base.errors import ConfigError
-from unilab.training.config.schema import Config, WandbCfg
-from unilab.training.files import replacing
+from unilab.base.extras import require_extra
+from unilab.base.files import replacing
+from unilab.config.schema import Config, WandbCfg
+from unilab.process_context import environment
 
 _log = logging.getLogger("unilab")
 
 
 def require_wandb(cfg: Config) -> None:
-    # A folder called wandb, as W&B leaves them, imports as a package without an origin.
-    if cfg.training.wandb and not ((found := find_spec("wandb")) and found.origin):
-        raise ConfigError(
-            'training.wandb needs the extra "wandb"; in the checkout, run: pip install ".[wandb]", '
-            "or set training.wandb=null"
-        )
+    if cfg.training.wandb:
+        require_extra("wandb", "training.wandb", "wandb")
 
 
 class WandbLog:
@@ -65,10 +60,10 @@ def open_wandb(folder: Path | None, cfg: Config) -> Iterator[WandbLog]:
         yield log
         return
     own = folder / "wandb"
-    environment = {f"WANDB_{kind.upper()}_DIR": str(own / kind) for kind in ("cache", "data")}
-    environment["WANDB_SILENT"] = "true"
-    environment["WANDB_ERROR_REPORTING"] = os.environ.get("WANDB_ERROR_REPORTING", "false")
-    with patch.dict(os.environ, environment):
+    variables = {f"WANDB_{kind.upper()}_DIR": str(own / kind) for kind in ("cache", "data")}
+    variables["WANDB_SILENT"] = "true"
+    variables["WANDB_ERROR_REPORTING"] = os.environ.get("WANDB_ERROR_REPORTING", "false")
+    with environment(**variables):
         with log.guarded():
             log.run = _start(folder, cfg, cfg.training.wandb)
             _log.info(f"W&B: {f'offline, in {own}' if log.run.offline else log.run.url}")

@@ -1,18 +1,20 @@
 """ADR-0019, P5 and P6: the on-policy path, and the one way round."""
 
+import inspect
+import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
 
-import unilab
 from unilab.base.process_device import apply_collector_tensor_device_override
+from unilab.config.loading import load_config
 from unilab.process_context import (
     CUDA_LEARNER_CPU_CARRIER_OPT_IN,
     cuda_learner_cpu_carrier_opted_in,
 )
+from unilab.training.tensor_runtime import resolve_training_placement
 from unisim import find_backend
 
 pytestmark = pytest.mark.contract
@@ -52,14 +54,21 @@ def test_p6_any_other_value_does_not(value, monkeypatch):
     assert not cuda_learner_cpu_carrier_opted_in()
 
 
-def test_p5_p6_the_rule_and_the_variable_are_each_written_once():
+def test_p5_p6_both_paths_take_the_one_rule_and_the_one_reading_of_the_variable(monkeypatch):
     assert CUDA_LEARNER_CPU_CARRIER_OPT_IN == VARIABLE
-    sources = {path.name: path.read_text() for path in Path(unilab.__file__).parent.rglob("*.py")}
+    monkeypatch.delenv(VARIABLE, raising=False)
+    read, readers, refusals = type(os.environ).__getitem__, set(), []
 
-    def files_with(text):
-        return [name for name, source in sources.items() if text in source]
+    def spy(environment, name):
+        if name == VARIABLE:
+            readers.add(next(f.function for f in inspect.stack(0) if "unilab/src" in f.filename))
+        return read(environment, name)
 
-    assert files_with(VARIABLE) == ["process_context.py"]
-    assert files_with("(CUDA_LEARNER_CPU_CARRIER_OPT_IN") == ["process_context.py"]
-    assert files_with("[CUDA_LEARNER_CPU_CARRIER_OPT_IN") == []
-    assert files_with("is not allowed with a CUDA learner") == ["process_device.py"]
+    monkeypatch.setattr(type(os.environ), "__getitem__", spy)
+    for algo in ("ppo", "sac"):
+        words = ["task=cartpole", "training.device=cuda", "training.collector_tensor_device=cpu"]
+        with pytest.raises(ValueError) as refusal:
+            resolve_training_placement(load_config([f"algo={algo}", *words]))
+        refusals.append((refusal.traceback[-1].name, str(refusal.value)))
+    assert refusals[0] == refusals[1] and refusals[0][0] == "choose_carrier"
+    assert readers == {"cuda_learner_cpu_carrier_opted_in"}

@@ -5,14 +5,14 @@ import pickle
 import signal
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import pytest
 import torch
-from toy_envs import Clock, process_id
+from toy_envs import Clock, gaussian_actor, process_id
 
 from unilab.base.errors import ConfigError, ProcessError
-from unilab.rl.networks import GaussianActor
 from unilab.rl.runtime.process import Collector
 from unilab.rl.runtime.server import ActionServer
 
@@ -28,8 +28,9 @@ def start():
             collector = stack.enter_context(Collector(partial(Clock, device, fault), process_id))
             shape, pid = collector.ready()
             assert pid == collector.process.pid != os.getpid()
-            actor = GaussianActor((2, 2), "elu", torch.Generator(), std=0.01).to(device)
+            actor = gaussian_actor((2, 2), "elu", torch.Generator(), std=0.01).to(device)
             actor.layers[-1].weight.data.zero_()
+            shape = replace(shape, critic_groups=("critic",))
             server = ActionServer(collector, shape, actor, torch.Generator(device), HORIZON, LAG)
             return collector, server, actor
 

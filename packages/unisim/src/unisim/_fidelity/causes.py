@@ -11,14 +11,14 @@ import numpy as np
 
 from unisim._fidelity.facts import PRESENCE, Fact, are_alike
 from unisim._fidelity.view import View
-from unisim._objects.geometry import Array
-from unisim._objects.sites import OBJECT_SITES
+from unisim._formats.sources import is_urdf, parse_xml, read_text
+from unisim._formats.urdf import is_possible, read_inertia
+from unisim._formats.urdf_tree import LOCKED_PLAY
+from unisim._geometry.meshes import Array
+from unisim._geometry.sites import OBJECT_SITES
 from unisim._scene.layout import describe_actuator
 from unisim._scene.options import chosen_options
 from unisim._scene.servos import moved_joints
-from unisim._scene.sources import is_urdf, parse_xml, read_text
-from unisim._scene.urdf import is_possible, read_inertia
-from unisim._scene.urdf_tree import LOCKED_PLAY
 from unisim.fidelity import Verdict
 from unisim.layout import match_names
 from unisim.plan import GROUND, ActuatorPlan, EntityPlan, ScenePlan

@@ -9,17 +9,17 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from unisim._diagnostics import diagnosing
 from unisim._fidelity.causes import Cause, Causes
 from unisim._fidelity.facts import PRESENCE, Fact, are_alike, read_facts
 from unisim._fidelity.rollout import STEPS, drift
 from unisim._fidelity.view import View
+from unisim._formats.plain import Keyframe, find_start, inner_joints, read_plain
+from unisim._formats.sources import is_mesh, is_urdf, parse_xml, read_text
 from unisim._scene.assembly import SceneBuilder
-from unisim._scene.diagnostics import diagnosing
 from unisim._scene.entities import floating_body, name_the_nameless, place, robot_body
 from unisim._scene.floors import FloorContacts, drop_floors, drop_scenery, find_floors
 from unisim._scene.mounting import set_base
-from unisim._scene.plain import Keyframe, find_start, inner_joints, read_plain
-from unisim._scene.sources import is_mesh, is_urdf, parse_xml, read_text
 from unisim.errors import PlanError, SourceError
 from unisim.fidelity import Difference
 from unisim.layout import match_names

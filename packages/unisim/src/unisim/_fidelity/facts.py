@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unisim._fidelity.view import PREFIXES, WORLD, View
-from unisim._objects.geometry import Array, unit
+from unisim._geometry.meshes import Array, unit
 from unisim._scene.servos import moved_joints
 from unisim.plan import GROUND
 

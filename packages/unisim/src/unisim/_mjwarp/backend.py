@@ -20,6 +20,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
+from unisim._diagnostics import diagnosing
 from unisim._mjwarp.device import borrow, capture, open_device, telling_of_compiles
 from unisim._mjwarp.groups import make_groups
 from unisim._mjwarp.options import parse_options
@@ -27,7 +28,6 @@ from unisim._mjwarp.room import FIXED_LIMITS
 from unisim._mjwarp.worlds import Worlds, assign
 from unisim._mjwarp.writer import TermWriter
 from unisim._scene.compiled import CompiledScene, compile_scene
-from unisim._scene.diagnostics import diagnosing
 from unisim._scene.terms import NEED_SET_CONST, Actuation
 from unisim.backend import BackendInfo, Constant, Frame, Reading, SimBackend
 from unisim.capabilities import DomainRandomizationCapabilities

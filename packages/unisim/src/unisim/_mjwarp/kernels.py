@@ -196,7 +196,7 @@ def catch_faults(
     """Flag a diverged world, and keep (overflow bits, contacts, constraints) of those out of room.
 
     A diverged world is also put back at rest. Left as NaN, every pair of its geoms would pass for
-    touching, and crowd the contacts of sound worlds out of the store that all share.
+    touching, and count the contacts of sound worlds out of the store that all share.
     """
     world = wp.tid()
     bits = overflow[world]

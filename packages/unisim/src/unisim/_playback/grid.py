@@ -7,13 +7,13 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._diagnostics import diagnosing
 from unisim._playback.scenery import decorate, root_of
 from unisim._scene.assembly import SceneBuilder
-from unisim._scene.diagnostics import diagnosing
 from unisim._scene.ground import add_ground
+from unisim.display import Camera
 from unisim.errors import SourceError
 from unisim.plan import GROUND, GroundPlan, ScenePlan
-from unisim.playback import Camera
 
 
 class Grid:

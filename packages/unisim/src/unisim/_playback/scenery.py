@@ -4,9 +4,9 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unisim.display import Marker
 from unisim.errors import PlanError, closest
 from unisim.plan import GROUND, ScenePlan
-from unisim.playback import Marker
 
 _TINTS = {  # Of a terrain's kinds.
     "stairs": (1.0, 0.9, 0.75),

@@ -7,12 +7,12 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._diagnostics import diagnosing
 from unisim._playback.scenery import decorate, draw_marker, root_of
 from unisim._scene.assembly import SceneBuilder
-from unisim._scene.diagnostics import diagnosing
+from unisim.display import Camera, Marker
 from unisim.errors import SourceError
 from unisim.plan import ScenePlan
-from unisim.playback import Camera, Marker
 
 _MAX_MARKERS = 100
 

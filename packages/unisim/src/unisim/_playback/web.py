@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from unisim._playback.grid import Grid
 from unisim._playback.scenery import draw_marker
+from unisim.display import Controls, Marker
 from unisim.errors import RenderError
-from unisim.playback import Marker
-from unisim.viewer import Controls
 
 _PANEL = int(imgui.WindowFlags.AlwaysAutoResize) | int(imgui.WindowFlags.NoSavedSettings)
 
@@ -100,7 +99,7 @@ class Page:
             self._look_at(views[(views.index(self._env) + move) % len(views)])
 
     def _look_at(self, env: int | None) -> None:
-        """Show one env as the plan's camera would, or with None the whole grid."""
+        """Stage one env as the plan's camera would, or with None the whole grid."""
         grid, camera, wanted = self._grid, self._viewer.camera, self._grid.camera
         self._env = env
         camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_FREE, -1

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from unisim._objects.geometry import cross, norm
+from unisim._geometry.meshes import cross, norm
 from unisim._robots.legs import Leg
 from unisim._robots.robot import Robot
 from unisim._robots.wheels import Wheel

@@ -7,7 +7,10 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from unisim._objects.geometry import Array, norm
+from unisim._diagnostics import diagnosing, some
+from unisim._formats.plain import find_start, inner_joints, read_plain
+from unisim._formats.sources import is_mesh, is_urdf
+from unisim._geometry.meshes import Array, norm
 from unisim._robots.gains import holding_gains, leg_gains, servos, wheel_servos
 from unisim._robots.legs import (
     Leg,
@@ -20,9 +23,6 @@ from unisim._robots.legs import (
 from unisim._robots.robot import Robot
 from unisim._robots.tips import find_tips
 from unisim._robots.wheels import Wheel, find_wheels
-from unisim._scene.diagnostics import diagnosing, some
-from unisim._scene.plain import find_start, inner_joints, read_plain
-from unisim._scene.sources import is_mesh, is_urdf
 from unisim.errors import SourceError
 from unisim.plan import ActuatorPlan, Base, EntityPlan, PhysicsOptions
 from unisim.robots import RobotGuess

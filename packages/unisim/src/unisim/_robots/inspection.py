@@ -6,10 +6,10 @@ from typing import Any
 
 import mujoco
 
+from unisim._diagnostics import some
 from unisim._fidelity.compare import compare
 from unisim._robots.robot import Robot
 from unisim._scene.assembly import SceneBuilder
-from unisim._scene.diagnostics import some
 from unisim.errors import SimError
 from unisim.plan import Base, PhysicsOptions, ScenePlan
 from unisim.robots import ActuatorReport, BodyReport, JointReport, ModelReport, Problem

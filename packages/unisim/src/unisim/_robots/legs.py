@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from mujoco import minimize
 
-from unisim._objects.geometry import Array, norm
+from unisim._geometry.meshes import Array, norm
 from unisim._robots.robot import Robot
 from unisim._robots.wheels import Wheel
 

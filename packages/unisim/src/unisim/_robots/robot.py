@@ -5,10 +5,10 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from unisim._objects.geometry import Array
-from unisim._scene.diagnostics import diagnosing
+from unisim._diagnostics import diagnosing
+from unisim._geometry.fitting import outline
+from unisim._geometry.meshes import Array
 from unisim._scene.entities import prepare_entity, root_body
-from unisim._scene.fitting import outline
 from unisim._scene.layout import describe_actuator, find_followers
 from unisim.plan import Base, EntityPlan, GroundPlan, PhysicsOptions, ScenePlan
 from unisim.registry import create_backend

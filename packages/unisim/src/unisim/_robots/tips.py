@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from unisim._objects.geometry import Array, norm, unit
+from unisim._geometry.meshes import Array, norm, unit
 from unisim._robots.robot import Robot
 
 _TOOL = re.compile(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unisim._objects.geometry import Array, cross, unit
+from unisim._geometry.meshes import Array, cross, unit
 from unisim._robots.robot import Robot
 
 _ROUND = 0.85  # the least radius over the greatest

@@ -1,3 +1,3 @@
-"""From a plan to MuJoCo specs, for the adapters and for playback."""
+"""Assembles a plan's entities into one compiled scene."""
 
 import unisim._engine  # noqa: F401

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from unisim._scene.diagnostics import some
+from unisim._diagnostics import some
 from unisim._scene.speed_limits import limit_speed
 from unisim.errors import PlanError
 from unisim.layout import match_names

@@ -7,7 +7,7 @@ from typing import Any
 
 import mujoco
 
-from unisim._scene.diagnostics import diagnosing
+from unisim._diagnostics import diagnosing
 from unisim._scene.entities import floating_body, prepare_entity, root_body
 from unisim._scene.floors import FloorContacts, hand_on
 from unisim._scene.ground import add_ground

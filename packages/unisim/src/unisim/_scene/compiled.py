@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mjbatch
+from unisim._diagnostics import diagnosing
 from unisim._scene.assembly import SceneBuilder
-from unisim._scene.diagnostics import diagnosing
 from unisim._scene.layout import describe
 from unisim._scene.speed_limits import added_damping
 from unisim.backend import Constant

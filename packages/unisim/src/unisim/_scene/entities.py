@@ -9,17 +9,17 @@ from typing import Any
 
 import mujoco
 
-from unisim._objects.bare_mesh import MAX_SIZE_M, mesh_spec
-from unisim._objects.sites import add_object_sites
+from unisim._formats.bare_mesh import MAX_SIZE_M, mesh_spec
+from unisim._formats.masses import drop_visuals, state_masses
+from unisim._formats.mesh_assets import check_mesh_assets
+from unisim._formats.mjcf import read_mjcf
+from unisim._formats.sources import is_mesh, is_urdf, require_file
+from unisim._formats.urdf import read_urdf
+from unisim._geometry.fitting import fit_primitives
+from unisim._geometry.sites import add_object_sites
 from unisim._scene.actuators import apply_actuators
-from unisim._scene.fitting import fit_primitives
 from unisim._scene.floors import FloorContacts, drop_floors, drop_scenery, find_floors
-from unisim._scene.masses import drop_visuals, state_masses
-from unisim._scene.mesh_assets import check_mesh_assets
-from unisim._scene.mjcf import read_mjcf
 from unisim._scene.mounting import exclude_neighbours_of, exclude_self_collision, set_base
-from unisim._scene.sources import is_mesh, is_urdf, require_file
-from unisim._scene.urdf import read_urdf
 from unisim.errors import SourceError
 from unisim.plan import EntityPlan, MeshOptions, ScenePlan
 

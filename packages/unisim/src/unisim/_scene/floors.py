@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from unisim._scene.diagnostics import some
+from unisim._diagnostics import some
 from unisim.plan import GROUND
 
 _PAIR_VALUES = ("condim", "friction", "margin", "gap", "solref", "solreffriction", "solimp")

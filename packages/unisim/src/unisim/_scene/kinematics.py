@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from unisim._scene.diagnostics import diagnosing
+from unisim._diagnostics import diagnosing
 from unisim._scene.entities import prepare_entity
 from unisim.errors import SourceError
 from unisim.plan import EntityPlan, ScenePlan

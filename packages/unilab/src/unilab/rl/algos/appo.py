@@ -14,12 +14,10 @@ import torch
 from torch import Tensor
 
 from unilab.rl.algos.ppo import OnPolicy, OnPolicyCfg, Rollout
-from unilab.rl.env import EnvShape
-from unilab.rl.learner import Lag
+from unilab.rl.learner import Lag, Learner, LearnerSetup
 from unilab.rl.networks import GaussianActor, gaussian_log_prob
-from unilab.rl.ranks import Ranks
 from unilab.rl.runtime.ring import Transitions
-from unilab.rl.runtime.server import ActionServer, Serve
+from unilab.rl.runtime.server import ActionServer
 
 MAX_RATIO = 5.0
 
@@ -28,19 +26,17 @@ class AppoCfg(OnPolicyCfg):
     name: Literal["appo"] = "appo"
     max_lag: Lag = 1  #: How many updates old a rollout may be
 
+    _runtime = "on_policy"
+
+    def make_learner(self, setup: LearnerSetup) -> Learner:
+        return Appo(self, setup)
+
 
 class Appo(OnPolicy):
-    def __init__(
-        self,
-        cfg: AppoCfg,
-        env: EnvShape,
-        serve: Serve,
-        seed: int,
-        device: torch.device,
-        ranks: Ranks,
-    ) -> None:
-        super().__init__(cfg, env, seed, device, ranks)
-        self._server: ActionServer = serve(self.actor, self.rng, cfg.horizon, cfg.max_lag)
+    def __init__(self, cfg: AppoCfg, setup: LearnerSetup) -> None:
+        super().__init__(cfg, setup)
+        assert setup._serve is not None
+        self._server: ActionServer = setup._serve(self.actor, self.rng, cfg.horizon, cfg.max_lag)
 
     def iterate(self, progress: float) -> dict[str, Tensor]:
         rollout = as_rollout(self._server.layout.split(self._server.take()), self.actor)
@@ -55,14 +51,14 @@ def as_rollout(steps: Transitions, actor: GaussianActor) -> Rollout:
     means = actor(steps.actor_observations)
     log_ratios = gaussian_log_prob(steps.actions, means, actor.log_std) - steps.log_probs
     return Rollout(
-        steps.actor_observations,
-        steps.critic_observations,
-        steps.final_critic_observations,
-        steps.actions,
-        means,
-        steps.rewards,
-        steps.terminated > 0,
-        steps.truncated > 0,
-        steps.valid > 0,
+        actor_observations=steps.actor_observations,
+        critic_observations=steps.critic_observations,
+        final_critic_observations=steps.final_critic_observations,
+        actions=steps.actions,
+        means=means,
+        rewards=steps.rewards,
+        terminated=steps.terminated > 0,
+        truncated=steps.truncated > 0,
+        valid=steps.valid > 0,
         ratios=log_ratios.exp().clamp(max=MAX_RATIO),
     )

@@ -1,22 +1,20 @@
 """PPO with an asymmetric critic: collect `horizon` steps from every env, then learn from them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from unilab.base.errors import ConfigError
-from unilab.base.process_device import CPU
 from unilab.base.schema import Count, NonNegative, Positive, Share
 from unilab.base.threads import one_torch_thread
-from unilab.rl.env import EnvShape, VecEnv, critic_group
-from unilab.rl.learner import Learner, LearnerCfg
+from unilab.rl.env import EnvShape
+from unilab.rl.learner import Learner, LearnerCfg, LearnerSetup
 from unilab.rl.memory import require_memory
-from unilab.rl.networks import GaussianActor, NormalizedMlp, gaussian_kl, gaussian_log_prob
+from unilab.rl.networks import GaussianActor, gaussian_kl, gaussian_log_prob
 from unilab.rl.optimizer import Adam
-from unilab.rl.ranks import ALONE, Ranks
 from unilab.rl.returns import generalized_advantages
 
 _RATE_RANGE = (1e-5, 1e-2)
@@ -37,15 +35,17 @@ class OnPolicyCfg(LearnerCfg):
     target_kl: Positive | None = 0.02
     max_grad_norm: Positive = 1.0  #: Gradient clipping
 
-    def make_actor(
-        self, observation_dim: int, action_dim: int, rng: torch.Generator
-    ) -> GaussianActor:
-        sizes = (observation_dim, *self.actor_hidden, action_dim)
-        return GaussianActor(sizes, self.activation, rng, self.initial_std)
+    def make_actor(self, shape: EnvShape, rng: torch.Generator) -> GaussianActor:
+        body = self._body("actor", shape.actor_inputs, shape.action_dim, rng)
+        inputs = sum(shape.actor_inputs.values())
+        return GaussianActor(inputs, body, shape.action_dim, self.initial_std)
 
 
 class PpoCfg(OnPolicyCfg):
     name: Literal["ppo"] = "ppo"
+
+    def make_learner(self, setup: LearnerSetup) -> Learner:
+        return Ppo(self, setup)
 
 
 @dataclass(frozen=True)
@@ -67,21 +67,29 @@ class Rollout:
     ratios: Tensor | float = 1.0
 
 
+class Samples(NamedTuple):
+    """A rollout as one flat batch, normalized. An invalid sample is all zeros, its weight too."""
+
+    actor_inputs: Tensor
+    critic_inputs: Tensor
+    actions: Tensor
+    old_means: Tensor
+    old_log_probs: Tensor
+    advantages: Tensor
+    returns: Tensor
+    weights: Tensor
+
+
 class OnPolicy(Learner):
     """PPO's update. A subclass says where the rollouts come from."""
 
-    actor: GaussianActor
-
-    def __init__(
-        self, cfg: OnPolicyCfg, env: EnvShape, seed: int, device: torch.device, ranks: Ranks
-    ) -> None:
-        super().__init__(seed, device, ranks)
-        self.cfg = cfg
-        _require_workable_batch(cfg, env, device)
-        dims, weights = env.observation_dims, torch.Generator().manual_seed(seed)
-        self.actor = cfg.make_actor(dims["actor"], env.action_dim, weights).to(device)
-        critic_sizes = (dims[critic_group(dims)], *cfg.critic_hidden, 1)
-        self.critic = NormalizedMlp(critic_sizes, cfg.activation, weights, 0.1).to(device)
+    def __init__(self, cfg: OnPolicyCfg, setup: LearnerSetup) -> None:
+        super().__init__(setup)
+        self.cfg, self.shape, ranks = cfg, setup.shape, setup.ranks
+        _require_workable_batch(cfg, setup.shape, setup.device)
+        weights = torch.Generator().manual_seed(setup.seed)
+        self.actor = cfg.make_actor(setup.shape, weights).to(setup.device)
+        self.critic = cfg.make_critic(setup.shape, weights).to(setup.device)
         parameters = [*self.actor.parameters(), *self.critic.parameters()]
         self.optimizer = Adam(parameters, cfg.learning_rate, cfg.max_grad_norm, ranks=ranks)
         self.parts = {"actor": self.actor, "critic": self.critic, "optimizer": self.optimizer}
@@ -98,22 +106,10 @@ class OnPolicy(Learner):
         for _ in range(cfg.epochs):
             order = torch.randperm(len(samples[0]), generator=self.rng, device=self.device)
             for chosen in order.tensor_split(cfg.minibatches):
-                seen, known, action, old_mean, old_log_prob, advantage, target, weight = (
-                    column.index_select(0, chosen) for column in samples
-                )
-                mean = actor.layers(seen)
-                ratio = (gaussian_log_prob(action, mean, actor.log_std) - old_log_prob).exp()
-                bounded = ratio.clamp(1 - cfg.clip, 1 + cfg.clip)
-                policy_loss = -torch.minimum(ratio * advantage, bounded * advantage).mean()
-                value_loss = (weight * (critic.layers(known)[:, 0] - target).square()).mean()
-                entropy = actor.log_std.sum()
-                kl = (weight * gaussian_kl(old_mean, old_log_std, mean, actor.log_std)).mean()
-                logs.append(torch.stack([policy_loss, value_loss, kl]).detach())
-                loss = policy_loss + cfg.value_weight * value_loss - cfg.entropy_weight * entropy
-                if cfg.target_kl is not None:
-                    # The clip does not bound the KL, and the rate adapts only after the update.
-                    loss = loss + _KL_WALL * (kl - 2 * cfg.target_kl).relu()
+                minibatch = Samples(*(column.index_select(0, chosen) for column in samples))
+                loss, parts = self._loss(minibatch, old_log_std)
                 self.optimizer.minimize(loss)
+                logs.append(parts)
                 actor.bound_std()
 
         if cfg.normalize_observations:  # only now, so that the rollout was seen as it was acted on
@@ -128,14 +124,29 @@ class OnPolicy(Learner):
             "kl": kl,
             "action_std": actor.log_std.detach().exp().mean(),
             "learning_rate": self.optimizer.rate,
-            "skipped_updates": self.skipped_updates,
+            "skipped_updates": self.optimizer.skipped,
         }
 
-    def _prepare(self, rollout: Rollout) -> list[Tensor]:
-        """The columns of the flat batch. An invalid sample is all zeros, its weight included."""
+    def _loss(self, batch: Samples, old_log_std: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss, and for the log its parts: the policy's, the value's and the KL."""
+        cfg, log_std = self.cfg, self.actor.log_std
+        means = self.actor.compute(batch.actor_inputs)
+        ratios = (gaussian_log_prob(batch.actions, means, log_std) - batch.old_log_probs).exp()
+        bounded = ratios.clamp(1 - cfg.clip, 1 + cfg.clip)
+        policy_loss = -torch.minimum(ratios * batch.advantages, bounded * batch.advantages).mean()
+        errors = self.critic.compute(batch.critic_inputs)[:, 0] - batch.returns
+        value_loss = (batch.weights * errors.square()).mean()
+        kl = (batch.weights * gaussian_kl(batch.old_means, old_log_std, means, log_std)).mean()
+        loss = policy_loss + cfg.value_weight * value_loss - cfg.entropy_weight * log_std.sum()
+        if cfg.target_kl is not None:
+            # The clip does not bound the KL, and the rate adapts only after the update.
+            loss = loss + _KL_WALL * (kl - 2 * cfg.target_kl).relu()
+        return loss, torch.stack([policy_loss, value_loss, kl]).detach()
+
+    def _prepare(self, rollout: Rollout) -> Samples:
         valid, cfg = rollout.valid, self.cfg
-        known = self.critic.normalizer(rollout.critic_observations)
-        values = self.critic.layers(known)[..., 0]
+        critic_inputs = self.critic.normalizer(rollout.critic_observations)
+        values = self.critic.compute(critic_inputs)[..., 0]
         weights = torch.where(valid, rollout.ratios, 0.0)
         advantages = generalized_advantages(
             rollout.rewards,
@@ -151,7 +162,7 @@ class OnPolicy(Learner):
         centred = weighted - weights * (weighted.sum() / weights.sum().clamp(min=1e-8))
         columns = (
             self.actor.normalizer(rollout.actor_observations),
-            known,
+            critic_inputs,
             rollout.actions,
             rollout.means,
             gaussian_log_prob(rollout.actions, rollout.means, self.actor.log_std),
@@ -159,10 +170,8 @@ class OnPolicy(Learner):
             advantages + values,
             valid.float(),
         )
-        return [
-            torch.where(valid[..., None] if column.ndim == 3 else valid, column, 0.0).flatten(0, 1)
-            for column in columns
-        ]
+        masks = {2: valid, 3: valid[..., None]}
+        return Samples(*(torch.where(masks[c.ndim], c, 0.0).flatten(0, 1) for c in columns))
 
     def _adapt_rate(self, kl: Tensor, target: float) -> None:
         """The KL grows about as the square of the rate, so this goes half way to the target."""
@@ -173,37 +182,52 @@ class OnPolicy(Learner):
 class Ppo(OnPolicy):
     """Steps the env itself, in turn with its updates."""
 
-    def __init__(
-        self, cfg: PpoCfg, env: VecEnv, seed: int, device: torch.device = CPU, ranks: Ranks = ALONE
-    ) -> None:
-        super().__init__(cfg, EnvShape.of(env), seed, device, ranks)
-        self._env = env
+    def __init__(self, cfg: PpoCfg, setup: LearnerSetup) -> None:
+        super().__init__(cfg, setup)
+        assert setup.env is not None
+        self._env = setup.env
 
     def iterate(self, progress: float) -> dict[str, Tensor]:
         return self.update(self.collect(), progress)
 
     @one_torch_thread()
     def collect(self) -> Rollout:
-        rows = self._take_steps()
-        return Rollout(*(torch.stack(part).to(self.device) for part in zip(*rows, strict=True)))
+        steps = self._take_steps()
+        columns = {
+            name: [vars(step)[name] for step in steps]
+            for name in vars(steps[0])
+            if name != "ratios"
+        }
+        return Rollout(
+            **{name: torch.stack(rows).to(self.device) for name, rows in columns.items()}
+        )
 
     @torch.inference_mode()  # which spares each of the env's small operations some bookkeeping
-    def _take_steps(self) -> list[tuple[Tensor, ...]]:
-        env, critic = self._env, critic_group(self._env.observation_dims)
-        rows: list[tuple[Tensor, ...]] = []
-        shape = (self.cfg.horizon, env.num_envs, env.action_dim)
-        noises = torch.randn(shape, generator=self.rng, device=self.device)
+    def _take_steps(self) -> list[Rollout]:
+        """A rollout without its first axis, for each step."""
+        env, shape, steps = self._env, self.shape, []
+        size = (self.cfg.horizon, env.num_envs, env.action_dim)
+        noises = torch.randn(size, generator=self.rng, device=self.device)
         observations = env.observations
         for noise in noises * self.actor.log_std.exp():
-            seen = observations["actor"].to(self.device)
-            mean = self.actor(seen)
-            action = mean + noise
-            step = env.step(action.to(env.device))
-            known = (observations[critic], step.final_observations[critic])
-            outcome = (step.reward, step.terminated, step.truncated, step.valid)
-            rows.append((seen, *known, action, mean, *outcome))
+            actor_observations = shape.for_actor(observations).to(self.device)
+            means = self.actor(actor_observations)
+            step = env.step((actions := means + noise).to(env.device))
+            steps.append(
+                Rollout(
+                    actor_observations=actor_observations,
+                    critic_observations=shape.for_critic(observations),
+                    final_critic_observations=shape.for_critic(step.final_observations),
+                    actions=actions,
+                    means=means,
+                    rewards=step.reward,
+                    terminated=step.terminated,
+                    truncated=step.truncated,
+                    valid=step.valid,
+                )
+            )
             observations = step.observations
-        return rows
+        return steps
 
 
 def _require_workable_batch(cfg: OnPolicyCfg, env: EnvShape, device: torch.device) -> None:

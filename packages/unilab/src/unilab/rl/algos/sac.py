@@ -15,16 +15,15 @@ from torch import Tensor, nn
 
 from unilab.base.errors import ConfigError
 from unilab.base.schema import Count, NonNegative, Positive, Share
-from unilab.rl.distributional import Critics, Support, project
+from unilab.rl.distributional import Critics, Ensemble, Support, project
 from unilab.rl.env import EnvShape
-from unilab.rl.learner import Lag, Learner, LearnerCfg, Steps, Widths
+from unilab.rl.learner import Lag, Learner, LearnerCfg, LearnerSetup, Steps, Widths
 from unilab.rl.memory import require_memory
 from unilab.rl.networks import Normalizer, SquashedActor
 from unilab.rl.optimizer import Adam
-from unilab.rl.ranks import Ranks
 from unilab.rl.runtime.replay import Batch, Replay
 from unilab.rl.runtime.ring import RowLayout, Transitions
-from unilab.rl.runtime.server import ActionServer, Serve
+from unilab.rl.runtime.server import ActionServer
 
 _BETAS = (0.9, 0.95)
 _TEMPERATURE_RATE = 3e-3
@@ -54,32 +53,40 @@ class SacCfg(LearnerCfg):
     #: For each action dimension, with actions as shares of the limit. Lower explores less
     target_entropy: Annotated[float, Field(lt=log(2))] = -0.3
 
-    def make_actor(
-        self, observation_dim: int, action_dim: int, rng: torch.Generator
-    ) -> SquashedActor:
-        sizes = (observation_dim, *self.actor_hidden, action_dim)
-        return SquashedActor(sizes, self.activation, rng, self.initial_std, self.action_limit)
+    _runtime = "off_policy"
+
+    def make_learner(self, setup: LearnerSetup) -> Learner:
+        return Sac(self, setup)
+
+    def make_actor(self, shape: EnvShape, rng: torch.Generator) -> SquashedActor:
+        body = self._body("actor", shape.actor_inputs, 2 * shape.action_dim, rng, layer_norm=True)
+        inputs = sum(shape.actor_inputs.values())
+        return SquashedActor(inputs, body, shape.action_dim, self.initial_std, self.action_limit)
+
+    def _make_critics(self, shape: EnvShape, rng: torch.Generator) -> nn.Module:
+        """From observations and an action, side by side, to (critics, batch, atoms)."""
+        if not self.critic.func:
+            inputs = sum(shape.critic_inputs.values()) + shape.action_dim
+            return Critics(
+                self.critics, (inputs, *self.critic_hidden, self.atoms), self.activation, rng
+            )
+        if "action" in shape.critic_inputs:
+            raise ConfigError(
+                "SAC gives its critics the action as the group `action`; rename yours"
+            )
+        groups = shape.critic_inputs | {"action": shape.action_dim}
+        return Ensemble(self._body("critic", groups, self.atoms, rng) for _ in range(self.critics))
 
 
 class Sac(Learner):
-    actor: SquashedActor
-
-    def __init__(
-        self,
-        cfg: SacCfg,
-        env: EnvShape,
-        serve: Serve,
-        seed: int,
-        device: torch.device,
-        ranks: Ranks,
-    ) -> None:
-        super().__init__(seed, device, ranks)
+    def __init__(self, cfg: SacCfg, setup: LearnerSetup) -> None:
+        super().__init__(setup)
+        env, device, ranks = setup.shape, setup.device, setup.ranks
         self.cfg, layout = cfg, RowLayout.of(env)
         _require_workable_sizes(cfg, layout, env.num_envs, device)
-        weights = torch.Generator().manual_seed(seed)
-        self.actor = cfg.make_actor(layout.actor_dim, layout.action_dim, weights).to(device)
-        sizes = (layout.critic_dim + layout.action_dim, *cfg.critic_hidden, cfg.atoms)
-        critics = Critics(cfg.critics, sizes, cfg.activation, weights)
+        weights = torch.Generator().manual_seed(setup.seed)
+        self.actor = cfg.make_actor(env, weights).to(device)
+        critics = cfg._make_critics(env, weights)
         self.targets = deepcopy(critics).to(device).requires_grad_(False)
         self.critics = critics.to(device)
         self.normalizer = Normalizer(layout.critic_dim).to(device)
@@ -107,7 +114,8 @@ class Sac(Learner):
         self.replay = Replay(layout, cfg.replay_steps, env.num_envs, cfg.gamma, cfg.n_step, device)
         self._returns = torch.zeros(env.num_envs, device=device)
         self._updates = 0
-        self._server: ActionServer = serve(self.actor, self.rng, cfg.horizon, cfg.max_lag)
+        assert setup._serve is not None
+        self._server: ActionServer = setup._serve(self.actor, self.rng, cfg.horizon, cfg.max_lag)
 
     def iterate(self, progress: float) -> dict[str, Tensor]:
         cfg, rows, metrics = self.cfg, self._server.take(), dict[str, Tensor]()
@@ -128,6 +136,12 @@ class Sac(Learner):
             "learning_rate": self._actor_optimizer.rate,
             "skipped_updates": self.skipped_updates,
         }
+
+    @property
+    def skipped_updates(self) -> Tensor:
+        return torch.stack(
+            [part.skipped for part in self.parts.values() if isinstance(part, Adam)]
+        ).sum()
 
     @property
     def temperature(self) -> Tensor:
@@ -171,11 +185,11 @@ class Sac(Learner):
             self.actor.normalizer.update(steps.actor_observations.flatten(0, 1), self.ranks)
             self.normalizer.update(steps.critic_observations.flatten(0, 1), self.ranks)
         earned = torch.where(steps.valid > 0, steps.rewards - self.temperature * steps.log_probs, 0)
-        seen = []
+        returns = []
         for reward, ended in zip(earned, steps.terminated + steps.truncated, strict=True):
-            seen.append(self.cfg.gamma * self._returns + reward)
-            self._returns = seen[-1] * (1 - ended)
-        self.support.widen(torch.stack(seen), self.ranks)
+            returns.append(self.cfg.gamma * self._returns + reward)
+            self._returns = returns[-1] * (1 - ended)
+        self.support.widen(torch.stack(returns), self.ranks)
 
 
 def _require_workable_sizes(

@@ -1,15 +1,12 @@
 """The collector process: builds the env, then steps it whenever the learner has answered.
 
 It ignores signals to stop, because the learner needs the env's state for its last checkpoint.
-It exits when its standard input closes, which happens however the learner's process ends.
 """
 
 import faulthandler
 import logging
-import os
 import pickle
 import signal
-import threading
 import traceback
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -21,7 +18,7 @@ import torch
 
 from unilab.base.errors import ProcessError, UnilabError
 from unilab.base.user_code import StoredCode, enter_run
-from unilab.rl.env import EnvShape, VecEnv
+from unilab.rl.env import VecEnv, shape_of
 from unilab.rl.runtime.ring import Ring, RingHandle, finish_work
 from unisim import SimError
 
@@ -49,7 +46,6 @@ def main(link_file: int, ring_file: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     faulthandler.enable()
-    threading.Thread(target=_exit_with_the_learner, daemon=True).start()
     torch.set_num_threads(1)
     link = Connection(link_file)
     try:
@@ -72,7 +68,7 @@ def _collect(link: Connection, ring_file: int) -> None:
     if job.stored_code is not None:
         enter_run(job.stored_code)
     with closing(job.open_env()) as env:
-        send(link, "reply", (EnvShape.of(env), job.describe(env)))
+        send(link, "reply", (shape_of(env), job.describe(env)))
         handle: RingHandle
         handle, horizon = pickle.loads(_receive(link))[1]
         ring, steps = Ring.open(handle, ring_file), 0
@@ -98,11 +94,6 @@ def _receive(link: Connection) -> bytes:
         return link.recv_bytes()
     except (EOFError, OSError):
         raise _LearnerGone from None
-
-
-def _exit_with_the_learner() -> None:
-    os.read(0, 1)
-    os._exit(0)
 
 
 class _Forwarder(logging.Handler):

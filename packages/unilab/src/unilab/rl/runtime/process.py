@@ -4,14 +4,11 @@ One thread reads all that the collector sends. Whatever ends the collector, from
 to SIGKILL, is raised in the thread that next waits for it.
 """
 
-import json
 import logging
 import os
 import pickle
-import signal
 import socket
 import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -20,16 +17,12 @@ from multiprocessing.connection import Connection
 from typing import Any, Self
 
 from unilab.base import user_code
+from unilab.base.children import start_child
 from unilab.base.errors import ProcessError
 from unilab.rl.env import EnvShape, VecEnv
-from unilab.rl.runtime.collector import YOUR_TURN, Job, Kind, send
+from unilab.rl.runtime.collector import YOUR_TURN, Job, Kind, main, send
 from unilab.rl.runtime.ring import nameless_file
 
-# Not multiprocessing's spawn, which would run the user's script a second time.
-_BOOTSTRAP = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from unilab.rl.runtime.collector import main; main(*map(int, sys.argv[2:]))"
-)
 _GRACE_S = 2.0
 
 
@@ -53,13 +46,7 @@ class Collector:
         self._link = Connection(os.dup(self._socket.fileno()))
         with theirs:
             files = (theirs.fileno(), self.ring_file)
-            arguments = [json.dumps(list(map(str, sys.path))), *map(str, files)]
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
-                stdin=subprocess.PIPE,
-                pass_fds=files,
-                process_group=0,  # out of reach of the terminal's Ctrl-C
-            )
+            self.process = start_child(main, *files, pass_fds=files)
         level = logging.getLogger("unilab").getEffectiveLevel()
         self._job = Job(open_env, describe, level, user_code.state.stored)
         self._reader = threading.Thread(target=self._read, name="unilab-server", daemon=True)
@@ -97,11 +84,7 @@ class Collector:
             return
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
-        with self.process, suppress(subprocess.TimeoutExpired):
-            try:
-                self.process.wait(_GRACE_S)
-            finally:
-                self.process.kill()
+        self.process.end(_GRACE_S)
         self._reader.join()
         self.on_post = lambda: None
         self._link.close()
@@ -125,7 +108,7 @@ class Collector:
             while True:
                 self._handle(self._link.recv_bytes())
         except (EOFError, OSError):  # the second, if it died in the middle of a message
-            failure: BaseException = self._obituary()
+            failure: BaseException = self._exit_reason()
         except BaseException as error:
             failure = error
         with self.changed:
@@ -148,15 +131,10 @@ class Collector:
                     self._inbox[kind].append(content)
             self.changed.notify_all()
 
-    def _obituary(self) -> ProcessError:
-        how = "stopped answering"
+    def _exit_reason(self) -> ProcessError:
         with suppress(subprocess.TimeoutExpired):
-            code = self.process.wait(_GRACE_S)
-            how = f"exited with code {code}"
-            if code < 0:
-                how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
-            if code == -signal.SIGKILL:
-                how += ", as happens when memory runs out"
+            self.process.wait(_GRACE_S)
         return ProcessError(
-            f"the collector {how}; continue from the last checkpoint with `unilab resume`"
+            f"the collector {self.process.exit_reason}; continue from the last checkpoint with "
+            "`unilab resume`"
         )

@@ -71,6 +71,6 @@ class Replay:
             discounts = discounts * torch.where(going, self._gamma * (1 - later.terminated), 1.0)
             going = going & ((later.terminated + later.truncated) == 0)
         numbers = torch.stack([rewards, discounts, first.valid], -1)
-        seen = (first.actor_observations, first.critic_observations)
-        rows = torch.cat([*seen, finals, first.actions, numbers], -1)
+        starts = (first.actor_observations, first.critic_observations)
+        rows = torch.cat([*starts, finals, first.actions, numbers], -1)
         return torch.where(first.valid[..., None] > 0, rows, 0.0)

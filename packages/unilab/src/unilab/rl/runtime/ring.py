@@ -19,7 +19,7 @@ from torch import Tensor
 from torch.multiprocessing.reductions import reduce_tensor
 
 from unilab.base.step import Observations, Step
-from unilab.rl.env import EnvShape, critic_group
+from unilab.rl.env import EnvShape, join
 
 
 class Transitions(NamedTuple):
@@ -44,11 +44,14 @@ class RowLayout:
     actor_dim: int
     critic_dim: int
     action_dim: int
+    actor_groups: tuple[str, ...] = ("actor",)
+    critic_groups: tuple[str, ...] = ("critic",)
 
     @classmethod
     def of(cls, env: EnvShape) -> Self:
-        dims = env.observation_dims
-        return cls(dims["actor"], dims[critic_group(dims)], env.action_dim)
+        sizes = (sum(inputs.values()) for inputs in (env.actor_inputs, env.critic_inputs))
+        actor_dim, critic_dim = sizes
+        return cls(actor_dim, critic_dim, env.action_dim, env.actor_groups, env.critic_groups)
 
     @property
     def width(self) -> int:
@@ -108,14 +111,14 @@ class Ring:
         return self._slots[step % self.capacity]
 
     def post_observations(self, step: int, observations: Observations) -> None:
-        self[step].actor_observations.copy_(observations["actor"])
-        self[step].critic_observations.copy_(observations[critic_group(observations)])
+        self[step].actor_observations.copy_(join(observations, self.layout.actor_groups))
+        self[step].critic_observations.copy_(join(observations, self.layout.critic_groups))
 
     def post_outcome(self, step: int, outcome: Step) -> None:
         """Completes `step`, and begins the next."""
         slot, final = self[step], outcome.final_observations
-        slot.final_actor_observations.copy_(final["actor"])
-        slot.final_critic_observations.copy_(final[critic_group(final)])
+        slot.final_actor_observations.copy_(join(final, self.layout.actor_groups))
+        slot.final_critic_observations.copy_(join(final, self.layout.critic_groups))
         slot.rewards.copy_(outcome.reward)
         slot.terminated.copy_(outcome.terminated)
         slot.truncated.copy_(outcome.truncated)

@@ -8,7 +8,6 @@ Guarantees:
   acted by a policy at most `lag` updates older than the one that learns from it.
 """
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 
@@ -88,8 +87,8 @@ class ActionServer:
             return
         slot = self._ring[step]
         with torch.inference_mode(), self._on_stream():
-            seen = slot.actor_observations.to(self._serving)
-            actions, log_probs = self._served.sample(seen, self._rng)
+            observations = slot.actor_observations.to(self._serving)
+            actions, log_probs = self._served.sample(observations, self._rng)
             slot.actions.copy_(actions)
             slot.log_probs.copy_(log_probs)
             finish_work(self._device)
@@ -102,7 +101,3 @@ class ActionServer:
         # A new thread is on GPU 0, and going back to it afterwards would open a context there.
         torch.cuda.set_device(self._device)
         return torch.cuda.stream(self._stream)
-
-
-Serve = Callable[[Actor, torch.Generator, int, int], ActionServer]
-"""How a learner gets its server: from its actor, its generator, the horizon and the lag."""

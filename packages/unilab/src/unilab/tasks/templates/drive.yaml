@@ -41,18 +41,18 @@ env:
         base_lin_vel: {}
         base_height: {}
 
-  min_reward: 0 # so that falling never pays
   rewards:
     track_linear_velocity: {weight: 1.5, params: {std: $loose}}
     track_closely: {func: track_linear_velocity, weight: 1.5, params: {std: $close}}
     track_angular_velocity: {weight: 1.5, params: {std: 0.6}}
     turn_closely: {func: track_angular_velocity, weight: 1.5, params: {std: 0.25}}
     is_alive: {weight: 1.5}
+    is_terminated: {weight: -5} # turning on the spot can splay the legs, slowly, until it tips
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
     flat_orientation_l2: {weight: -5}
     action_rate_l2: {weight: -0.02}
-    joint_deviation_l2: {weight: -0.5, params: {joints: $posed}}
+    joint_deviation_l2: {weight: -2.5, params: {joints: $posed}}
     # too_fast: {func: my_terms.joint_speed_over, weight: -0.1, params: {limit: 30}}
 
   terminations:
@@ -85,7 +85,7 @@ eval:
     yaw_rate_error: {}
     fall_rate: {params: {height: $fallen, limit_deg: 60}}
 
-training: {max_env_steps: 2000000}
+training: {max_env_steps: 4000000}
 
 tuning:
   ppo:
@@ -93,11 +93,11 @@ tuning:
       actor_hidden: [64, 64]
       critic_hidden: [64, 64]
       initial_std: 0.5
-      horizon: 12
-      epochs: 2
+      horizon: 20
+      epochs: 3
       minibatches: 6
-      gamma: 0.96
-      lam: 0.85
+      gamma: 0.985
+      lam: 0.92
       target_kl: 0.03
   appo:
     algo: *on_policy

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from unilab.base.errors import ConfigError
-from unilab.base.motion.npz import read_npz
 from unilab.base.rotations import (
     quat_from_rotation_vector,
     quat_mul,
@@ -18,6 +17,7 @@ from unilab.base.schema import ALL, Names, NonNegative, Share
 from unilab.base.tensors import assign, constant
 from unilab.managers.command import CommandTerm
 from unilab.managers.env import Env
+from unilab.motion.npz import read_npz
 from unilab.terms.motion.errors import TrackingErrors, tracking_errors
 from unisim import Marker, Skeleton
 

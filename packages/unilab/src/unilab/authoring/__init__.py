@@ -1,0 +1,1 @@
+"""Writes the files that a task starts from: new projects, and motion clips."""

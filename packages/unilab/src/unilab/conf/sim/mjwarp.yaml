@@ -1,2 +1,0 @@
-name: mjwarp
-options: {}

@@ -1,2 +1,0 @@
-name: mujoco
-options: {}

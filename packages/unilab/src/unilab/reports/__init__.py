@@ -1,0 +1,1 @@
+"""Plots of runs, timings of a task, and the state of an install."""

@@ -1,0 +1,1 @@
+"""The scene as tensors: entities, contacts and terrain."""

@@ -1,0 +1,378 @@
+"""One robot or object of the scene, as tensors with a row for each env.
+
+Names end in the frame: `_w` is the world's and `_b` the root body's. Every value shows the present
+state and is worked out at most once a step. Treat them as read-only, and clone what must outlast
+the step. Joints, bodies and sites are in the order of the model file.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import wraps
+from typing import Any, Literal, TypeVar
+
+import torch
+from torch import Tensor
+
+from unilab.base.bridge import Bridge
+from unilab.base.env_config import EntityCfg, enabled
+from unilab.base.errors import ConfigError
+from unilab.base.reset_state import ResetTransaction
+from unilab.base.rotations import quat_mul, quat_to_matrix, rotate, rotate_back
+from unilab.base.state import StateStore
+from unilab.base.tensors import Index, as_index
+from unilab.scene.poses import evaluate, find_followers, geared_pose, other_joint_poses
+from unisim import Actuator, Constant, Joint, Part, PlanError, Reading, ResetTerm, match_names
+
+T = TypeVar("T")
+PartKind = Literal["joint", "body", "geom", "site"]
+
+
+def _once_a_step(method: Callable[..., T]) -> Callable[..., T]:
+    @wraps(method)
+    def cached(self: "Entity", *arguments: str) -> T:
+        return self._bridge.once_a_step(method, self, *arguments)
+
+    return cached
+
+
+class Entity:
+    """Attributes:
+    default_joint_pos: the task's `joint_pos`, and the file's reference pose where it is silent.
+    start_joint_pos: that, with each joint that follows another where that one puts it.
+    joint_limits: (num_envs, joints, 2), infinite where there is none.
+    modelled: by their group, the actuators that have a model of the user's.
+    encoder_bias: what the robot's encoders add to each joint's true position.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        cfg: EntityCfg,
+        bridge: Bridge,
+        transaction: ResetTransaction,
+        state: StateStore,
+    ) -> None:
+        self.name = name
+        self.layout = layout = bridge.backend.layout.entities[name]
+        self._bridge = bridge
+        self._transaction = transaction
+        self._parts: dict[str, Sequence[Joint | Part]] = {
+            "joint": layout.joints,
+            "body": layout.bodies,
+            "geom": layout.geoms,
+            "site": layout.sites,
+        }
+        self._indices: dict[tuple[str, tuple[str, ...]], Index] = {}
+        self._site_frames: dict[str, tuple[int, Tensor, Tensor]] = {}
+        self._qpos = self._index([joint.qpos for joint in layout.joints])
+        self._dofs = self._index([joint.dof for joint in layout.joints])
+        self._joints = self._index([joint.column for joint in layout.joints])
+        self._bodies = self._index([body.column for body in layout.bodies])
+        self._actuators = self._index([actuator.column for actuator in layout.actuators])
+
+        self.joint_names = tuple(joint.name for joint in layout.joints)
+        self.modelled = {
+            group: [
+                replace(actuator, kind=each.kind) for actuator in self.actuators_of(each.joints)
+            ]
+            for group, each in enabled(cfg.actuators).items()
+            if each.model
+        }
+        as_stated = {a.column: a for actuators in self.modelled.values() for a in actuators}
+        self.layout = replace(
+            layout, actuators=tuple(as_stated.get(a.column, a) for a in layout.actuators)
+        )
+        self._caps = self._find_caps()
+        self._speed_limits = self._find_speed_limits()
+        self.joint_limits = bridge.table(Constant.JOINT_RANGE)[:, self._joints]
+        self._followers = find_followers(layout.joints)
+        self.default_joint_pos, self.start_joint_pos = self._settle_pose(cfg.joint_pos)
+        bias = torch.zeros_like(self.default_joint_pos)
+        self.encoder_bias = state.keep(f"{name}.encoder_bias", bias)
+
+    # Names
+
+    def find(self, kind: PartKind, patterns: Sequence[str]) -> list[int]:
+        """The places, among this entity's parts of that kind, of those that match."""
+        patterns = [patterns] if isinstance(patterns, str) else patterns
+        names = [part.name for part in self._parts[kind]]
+        try:
+            return match_names(patterns, names, kind, self.name)
+        except PlanError as error:
+            for pattern in patterns:
+                if pattern in self.layout.lacking and pattern not in names:
+                    raise ConfigError(
+                        f"variant {self.layout.lacking[pattern]!r} has no {kind} {pattern!r}; "
+                        "a term can name only what every variant has"
+                    ) from error
+            raise
+
+    def find_one(self, kind: PartKind, name: str) -> int:
+        found = self.find(kind, [name])
+        if len(found) > 1:
+            raise ConfigError(
+                f"{name!r} matches {len(found)} {kind} names of {self.name}; name one"
+            )
+        return found[0]
+
+    def ids(self, kind: PartKind, patterns: Sequence[str]) -> Index:
+        """`find` as an index, looked up only once: `joint_pos[:, ids("joint", names)]`."""
+        key = (kind, (patterns,) if isinstance(patterns, str) else tuple(patterns))
+        if key not in self._indices:
+            self._indices[key] = self._index(self.find(kind, patterns))
+        return self._indices[key]
+
+    def bodies_up_from(self, column: int) -> list[int]:
+        """The columns of a body and of its ancestors in this entity."""
+        parents = {body.column: body.body for body in self.layout.bodies}
+        chain = [column]
+        while parents[chain[-1]] in parents:
+            chain.append(parents[chain[-1]])
+        return chain
+
+    def actuators_of(self, joints: Sequence[str]) -> list[Actuator]:
+        """The actuator of each matching joint, in the joints' order.
+
+        A pattern passes over joints that have no actuator, but must match one that has. Failing
+        that, it takes the servos that move its joints through a tendon.
+        """
+        on_joint = {actuator.joint: actuator for actuator in self.layout.actuators}
+        found: list[Actuator] = []
+        for pattern in joints:
+            names = [self.joint_names[place] for place in self.find("joint", [pattern])]
+            own = [on_joint[name] for name in names if name in on_joint] or [
+                actuator
+                for name in names
+                for actuator in self.layout.actuators
+                if actuator.linkage and name in actuator.linkage.joints
+            ]
+            if not own:
+                raise ConfigError(
+                    f"no joint of {self.name} that matches {pattern!r} has an actuator; "
+                    f"add one under env.scene.entities.{self.name}.actuators"
+                )
+            found += own
+        return list(dict.fromkeys(found))
+
+    # The root body
+
+    @property
+    def root_pos_w(self) -> Tensor:
+        if (start := self.layout.root_qpos) is None:
+            return self._bridge.read(Reading.BODY_POS)[:, self.layout.root_body]
+        return self._bridge.read(Reading.QPOS)[:, start : start + 3]
+
+    @property
+    def root_quat_w(self) -> Tensor:
+        if (start := self.layout.root_qpos) is None:
+            return self._bridge.read(Reading.BODY_QUAT)[:, self.layout.root_body]
+        return self._bridge.read(Reading.QPOS)[:, start + 3 : start + 7]
+
+    @property
+    @_once_a_step
+    def root_matrix_w(self) -> Tensor:
+        return quat_to_matrix(self.root_quat_w)
+
+    @property
+    def root_lin_vel_w(self) -> Tensor:
+        if (start := self.layout.root_dof) is None:
+            return self._bridge.read(Reading.BODY_VEL)[:, self.layout.root_body, :3]
+        return self._bridge.read(Reading.QVEL)[:, start : start + 3]
+
+    @property
+    @_once_a_step
+    def root_lin_vel_b(self) -> Tensor:
+        return rotate_back(self.root_matrix_w, self.root_lin_vel_w)
+
+    @property
+    def root_ang_vel_b(self) -> Tensor:
+        if (start := self.layout.root_dof) is None:
+            in_world = self._bridge.read(Reading.BODY_VEL)[:, self.layout.root_body, 3:]
+            return rotate_back(self.root_matrix_w, in_world)
+        return self._bridge.read(Reading.QVEL)[:, start + 3 : start + 6]
+
+    @property
+    @_once_a_step
+    def root_ang_vel_w(self) -> Tensor:
+        return rotate(self.root_matrix_w, self.root_ang_vel_b)
+
+    @property
+    @_once_a_step
+    def projected_gravity_b(self) -> Tensor:
+        """The direction of straight down."""
+        return -self.root_matrix_w[:, 2]
+
+    # Joints, bodies and sites
+
+    @property
+    def joint_pos(self) -> Tensor:
+        return self._bridge.read(Reading.QPOS)[:, self._qpos]
+
+    @property
+    def joint_vel(self) -> Tensor:
+        return self._bridge.read(Reading.QVEL)[:, self._dofs]
+
+    @property
+    def joint_anchor_w(self) -> Tensor:
+        return self._bridge.read(Reading.JOINT_ANCHOR)[:, self._joints]
+
+    @property
+    def joint_axis_w(self) -> Tensor:
+        return self._bridge.read(Reading.JOINT_AXIS)[:, self._joints]
+
+    @property
+    def actuator_force(self) -> Tensor:
+        """In the order of `layout.actuators`, within every limit on it."""
+        force = self._bridge.read(Reading.ACTUATOR_FORCE)[:, self._actuators]
+        if self._caps is not None:
+            strength = self._transaction.model_values(ResetTerm.ACTUATOR_STRENGTH)
+            limits = self._caps * strength[:, self._actuators, None]
+            force = force.clamp(*limits.nan_to_num_(0.0, torch.inf, -torch.inf).unbind(-1))
+        if self._speed_limits is None:
+            return force
+        dofs, stall, slope = self._speed_limits
+        lost = slope * self._bridge.read(Reading.QVEL)[:, dofs]
+        return force.clamp(-stall - lost, stall - lost)
+
+    @property
+    def body_pos_w(self) -> Tensor:
+        return self._bridge.read(Reading.BODY_POS)[:, self._bodies]
+
+    @property
+    def body_quat_w(self) -> Tensor:
+        return self._bridge.read(Reading.BODY_QUAT)[:, self._bodies]
+
+    @property
+    def body_vel_w(self) -> Tensor:
+        """(num_envs, bodies, 6): the linear velocity of each body's origin, then the angular."""
+        return self._bridge.read(Reading.BODY_VEL)[:, self._bodies]
+
+    @property
+    def body_mass(self) -> Tensor:
+        """As randomized."""
+        return self._transaction.model_values(ResetTerm.BODY_MASS)[:, self._bodies]
+
+    def site_size(self, site: str) -> Tensor:
+        column = self.layout.sites[self.find_one("site", site)].column
+        return self._bridge.table(Constant.SITE_SIZE)[:, column]
+
+    def site_frame(self, site: str) -> tuple[int, Tensor, Tensor]:
+        """The column of the site's body, and its position and quaternion in that body."""
+        if site not in self._site_frames:
+            part, table = self.layout.sites[self.find_one("site", site)], self._bridge.table
+            pos, quat = table(Constant.SITE_POS), table(Constant.SITE_QUAT)
+            self._site_frames[site] = part.body, pos[:, part.column], quat[:, part.column]
+        return self._site_frames[site]
+
+    @_once_a_step
+    def site_pose_w(self, site: str) -> tuple[Tensor, Tensor]:
+        """The site's position and quaternion."""
+        body, pos, quat = self.site_frame(site)
+        if body == self.layout.root_body:
+            body_pos, body_quat, matrix = self.root_pos_w, self.root_quat_w, self.root_matrix_w
+        else:
+            body_pos = self._bridge.read(Reading.BODY_POS)[:, body]
+            body_quat = self._bridge.read(Reading.BODY_QUAT)[:, body]
+            matrix = quat_to_matrix(body_quat)
+        return body_pos + rotate(matrix, pos), quat_mul(body_quat, quat)
+
+    @_once_a_step
+    def site_matrix_w(self, site: str) -> Tensor:
+        """(num_envs, 3, 3), whose columns are the site's axes."""
+        return quat_to_matrix(self.site_pose_w(site)[1])
+
+    # Writes, for events. Each takes a row for every env and applies those in `mask` at the commit.
+
+    @property
+    def default_root_pose(self) -> tuple[Tensor, Tensor]:
+        pose = self._transaction.start_qpos[:, self._root_columns()[0]]
+        return pose[:, :3], pose[:, 3:]
+
+    def write_root_pose(self, mask: Tensor, pos_w: Tensor, quat_w: Tensor) -> None:
+        pose = torch.cat([pos_w, quat_w], dim=1)
+        self._transaction.write_state(ResetTerm.QPOS, mask, self._root_columns()[0], pose)
+
+    def add_root_velocity(self, mask: Tensor, linear_w: Tensor, angular_b: Tensor) -> None:
+        """Add to the root's velocity, which is zero in an env that is being reset."""
+        columns = self._root_columns()[1]
+        present = self._transaction.staged(ResetTerm.QVEL)[:, columns]
+        velocity = present + torch.cat([linear_w, angular_b], dim=1)
+        self._transaction.write_state(ResetTerm.QVEL, mask, columns, velocity)
+
+    def write_joint_state(
+        self, mask: Tensor, pos: Tensor, vel: Tensor, ids: Index = slice(None)
+    ) -> None:
+        """`pos` and `vel` have a column for each joint in `ids`. Followers go with leaders."""
+        pose = self._transaction.staged(ResetTerm.QPOS)[:, self._qpos].clone()
+        speeds = self._transaction.staged(ResetTerm.QVEL)[:, self._dofs].clone()
+        pose[:, ids], speeds[:, ids] = pos, vel
+        if self._followers:
+            written = torch.zeros(pose.shape[1], dtype=torch.bool, device=pose.device)
+            written[ids] = True
+            for joint, leader, polynomial in self._followers:
+                value, slope = evaluate(polynomial, pose[:, leader])
+                pose[:, joint] = value.where(written[leader], pose[:, joint])
+                speeds[:, joint] = (slope * speeds[:, leader]).where(
+                    written[leader], speeds[:, joint]
+                )
+                written[joint] |= written[leader]
+        self._transaction.write_state(ResetTerm.QPOS, mask, self._qpos, pose)
+        self._transaction.write_state(ResetTerm.QVEL, mask, self._dofs, speeds)
+
+    def _root_columns(self) -> tuple[slice, slice]:
+        qpos, dof = self.layout.root_qpos, self.layout.root_dof
+        if qpos is None or dof is None:
+            raise ConfigError(
+                f"{self.name} is fixed to the world, so its root cannot be moved; "
+                "give its first body a <freejoint/>, or remove this term"
+            )
+        return slice(qpos, qpos + 7), slice(dof, dof + 6)
+
+    def _index(self, columns: list[int]) -> Index:
+        return as_index(columns, self._bridge.device)
+
+    def _find_caps(self) -> Tensor | None:
+        """The range of each actuator's force at a strength of 1, where its joint limits that."""
+        if not any(capped := [actuator.capped for actuator in self.layout.actuators]):
+            return None
+        gear = self._bridge.table(Constant.ACTUATOR_GEAR)[:, self._actuators, None]
+        ranges = (
+            (self._bridge.table(Constant.EFFORT_RANGE)[:, self._actuators] / gear).sort().values
+        )
+        unlimited = ranges.new_tensor([-torch.inf, torch.inf])
+        return ranges.where(torch.tensor(capped, device=ranges.device)[:, None], unlimited)
+
+    def _find_speed_limits(self) -> tuple[Index, Tensor, Tensor] | None:
+        """Each actuator's column in `qvel`, its stall effort, and the effort lost to unit speed."""
+        actuators = self.layout.actuators
+        if not any(actuator.speed_limit for actuator in actuators):
+            return None
+        dofs = {joint.name: joint.dof for joint in self.layout.joints}
+        lines = [actuator.speed_limit or (torch.inf, 1.0) for actuator in actuators]
+        stall, speed = torch.tensor(lines, device=self._bridge.device).T
+        columns = self._index([dofs.get(actuator.joint or "", 0) for actuator in actuators])
+        return columns, stall, (stall / speed).nan_to_num(posinf=0.0)
+
+    def _settle_pose(self, joint_pos: Mapping[str, Any]) -> tuple[Tensor, Tensor]:
+        """The default pose, and the one in which episodes start."""
+        key, start_qpos = f"env.scene.entities.{self.name}.joint_pos", self._transaction.start_qpos
+        numbers = {name: v for name, v in joint_pos.items() if isinstance(v, int | float)}
+        for name, values in joint_pos.items():
+            if name not in numbers:
+                for joint, row in other_joint_poses(self.layout, name, values, key):
+                    start_qpos[:, joint.qpos : joint.qpos + len(row)] = start_qpos.new_tensor(row)
+        pose = start_qpos[:, self._qpos].clone()
+        limits = self._bridge.backend.get_constant(Constant.JOINT_RANGE)
+        stated = {p: value for name, value in numbers.items() for p in self.find("joint", [name])}
+        for place, value in stated.items():
+            joint = self.layout.joints[place]
+            low, high = limits[:, joint.column, 0].max(), limits[:, joint.column, 1].min()
+            if not low - 1e-6 <= value <= high + 1e-6:
+                raise ConfigError(
+                    f"{key} puts {joint.name} at {value}, outside its range of {low:.4g} to "
+                    f"{high:.4g} (angles are in radians)"
+                )
+            pose[:, place] = value
+        start = geared_pose(pose, self._followers, set(stated), self.joint_names, key)
+        start_qpos[:, self._qpos] = start
+        return pose, start

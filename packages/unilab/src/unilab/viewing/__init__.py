@@ -1,0 +1,1 @@
+"""Shows a policy, in the browser or as a video."""
