@@ -27,6 +27,7 @@ Requires-Dist: nothing-of-this-name; extra == 'absent'
 def shadow(write, tmp_path, monkeypatch):
     """shadow("torch.py", text) puts a file ahead of what is installed, for new processes."""
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "shadow"), prepend=os.pathsep)
+    monkeypatch.setattr(sys, "path", [str(tmp_path / "shadow"), *sys.path])
     return lambda name, text: write(f"shadow/{name}", text)
 
 
@@ -48,7 +49,7 @@ def test_it_outlives_a_torch_that_crashes_and_a_mujoco_that_does_not_import(shad
         [sys.executable, "-m", "unilab", "doctor"], capture_output=True, text=True
     )
     assert (done.returncode, done.stderr) == (1, "")
-    for expected in ("crashed: Killed", "uninstall torch", "libmujoco.so", "uninstall mujoco"):
+    for expected in ("signal 9 (Killed)", "uninstall torch", "libmujoco.so", "uninstall mujoco"):
         assert expected in done.stdout
     assert version("numpy") in done.stdout and "Ready" not in done.stdout
 
@@ -57,7 +58,7 @@ def test_a_probe_that_hangs_is_given_up(shadow, monkeypatch):
     shadow("torch.py", "import time; time.sleep(60)")
     monkeypatch.setattr(diagnosis, "TIMEOUT_S", 0.3)
     (finding,) = diagnosis._in_a_process("devices")
-    assert finding.status == "broken" and "no answer" in finding.detail
+    assert finding.status == "broken" and "stopped answering" in finding.detail
 
 
 def test_ranges_and_extras_come_from_the_packages_metadata(shadow):

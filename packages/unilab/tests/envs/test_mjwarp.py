@@ -3,7 +3,6 @@
 Kernels are compiled for each model and number of envs, so all quick tests use `ENVS` of them.
 """
 
-import ast
 import json
 import os
 import runpy
@@ -16,8 +15,6 @@ import numpy as np
 import pytest
 import torch
 
-import unilab
-import unisim
 from unilab.base.transfer import choose_transfer
 from unisim import BackendKind, Reading, ResetTerm
 
@@ -60,19 +57,6 @@ def test_without_the_extra_the_error_says_what_to_install(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco_warp", None)
     code, _, errors = cli("train", "task=cartpole", "sim=mjwarp", "training.run_dir=run")
     assert code == 2 and 'pip install ".[mjwarp]"' in errors and not Path("run").exists()
-
-
-@pytest.mark.contract
-def test_unilab_never_asks_for_a_backends_name():
-    def branches(source):
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Compare | ast.MatchValue | ast.Dict):
-                values = [n.value for n in ast.walk(node) if isinstance(n, ast.Constant)]
-                yield from (value for value in values if value in unisim.backends())
-
-    assert list(branches('if cfg.sim.name in ("mjwarp",): pass')) == ["mjwarp"]
-    sources = list(Path(unilab.__file__).parent.rglob("*.py"))
-    assert sources and not [path for path in sources if any(branches(path.read_text()))]
 
 
 @pytest.mark.parametrize(

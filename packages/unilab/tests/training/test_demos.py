@@ -50,8 +50,8 @@ def test_a_packed_run_acts_as_the_run_does(cli, quick, tmp_path, monkeypatch):
     packed = demos.pack_demo(run, tmp_path)
     monkeypatch.setattr(demos, "demo_files", lambda: {"cartpole": packed})
     with stage_run(run, [], EnvCount(2, 2)) as a, stage_demo("cartpole", [], EnvCount(2, 2)) as b:
-        seen = a.env.observations["actor"]
-        assert a.policy(seen).any() and torch.equal(a.policy(seen), b.policy(seen))
+        actions = a.policy(a.env.observations)
+        assert actions.any() and torch.equal(actions, b.policy(a.env.observations))
 
     stronger = "env.actions.joint_torque.params.scale=20"
     cli("train", "task=cartpole", *quick, stronger, "training.run_dir=other")

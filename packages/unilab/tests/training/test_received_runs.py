@@ -24,7 +24,7 @@ def run(cli, write, quick, monkeypatch, tmp_path):
     assert cli("train", "task=theirs/t.yaml", "training.run_dir=run", *quick)[0] == 0
     shutil.rmtree("theirs")
     for name in ("my_terms", "my_helper"):
-        del sys.modules[name]
+        sys.modules.pop(name, None)
     return Path("run")
 
 
@@ -117,7 +117,7 @@ def test_a_commands_name_leads_nowhere(cli, write, quick):
     clip = Path(__file__).parents[2] / "src/unilab/tasks/motions/g1_exercise.npz"
     command = {
         "func": "motion",
-        "params": {"motion_file": str(clip), "anchor": "pelvis", "bodies": ["pelvis"]},
+        "params": {"motion_file": str(clip), "anchor": "pelvis", "bodies": [".*knee.*"]},
     }
     task = write("t.yaml", {"defaults": ["g1_walk"], "env": {"commands": {"../../../x": command}}})
     assert cli("train", f"task={task}", "training.run_dir=a/run", *quick)[0] == 0

@@ -215,11 +215,12 @@ def test_a_moved_run_needs_none_of_its_sources(cli, train, write):
     assert len(scores["variants"]) == 3
 
     shutil.rmtree("project")
-    del sys.modules["my_terms"], sys.modules["my_helpers"]
+    for name in ("my_terms", "my_helpers"):
+        sys.modules.pop(name, None)
     Path("elsewhere").mkdir()
     moved = run.rename("elsewhere/moved")
     _, output, errors = cli("eval", moved, "--json")
-    assert json.loads(output) == scores and f"{moved}/sources/code. Edit them there" in errors
+    assert json.loads(output) == scores and f"{moved}/sources/code/my_terms.py" in errors
     assert cli("resume", moved, "training.max_env_steps=128")[0] == 0
     last = json.loads((moved / "metrics.jsonl").read_text().splitlines()[-1])
     assert (last["env_steps"], last["reward/bonus"]) == (128, 6)

@@ -64,7 +64,7 @@ def test_pitfall_24_a_signal_saves_and_the_run_resumes(algo, number, cli):
 
 
 def test_a_relayed_signal_is_the_same_request_and_a_later_one_does_not_wait(monkeypatch):
-    with stopping.stop_requests() as requests:
+    with stopping.as_command(0), stopping.stop_requests() as requests:
         for _ in range(2):
             signal.raise_signal(signal.SIGTERM)
         assert requests == [signal.SIGTERM]

@@ -10,6 +10,8 @@ from typing import Any
 from unilab.base.errors import ConfigError
 from unilab.base.user_code import approve
 
+LEARNERS = "unilab.learners"
+
 
 def packaged_tasks() -> dict[str, list[Path]]:
     """For each name, the YAML files of that name in the folders that `unilab.tasks` names."""
@@ -29,6 +31,10 @@ def packaged_tasks() -> dict[str, list[Path]]:
 
 def packaged_term_names(kind: str) -> list[str]:
     return sorted(entry_points(group=f"unilab.terms.{kind}").names)
+
+
+def learner_names() -> list[str]:
+    return list(dict.fromkeys(["ppo", "appo", "sac", *sorted(entry_points(group=LEARNERS).names)]))
 
 
 def load_packaged(group: str, name: str, what: str) -> Callable[..., Any]:

@@ -11,7 +11,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from unilab.base.errors import ConfigError
-from unilab.base.plugins import load_packaged, packaged_tasks, packaged_term_names
 from unilab.cli.report import table
 
 
@@ -24,8 +23,8 @@ def run(args: Namespace) -> None:
 
 
 def _choices() -> str:
+    from unilab.base.plugins import learner_names, packaged_tasks
     from unilab.config.builtin import ROBOT_PREFIX, built_in_tasks, robot_files
-    from unilab.rl.registry import learner_names
     from unisim import backends
 
     files = built_in_tasks()
@@ -51,6 +50,7 @@ def _description(task: Path) -> str:
 
 
 def _terms() -> str:
+    from unilab.base.plugins import load_packaged, packaged_term_names
     from unilab.envs.term_lookup import KINDS
 
     lines = []

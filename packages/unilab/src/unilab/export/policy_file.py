@@ -75,7 +75,7 @@ def export_or_warn(run: RunFolder) -> str | None:
         )
         with suppress(OSError):
             if before < steps:
-                own.rename(run.path / f"step_{before:012d}.onnx")
+                own.rename(run.path / (f"step_{before:012d}.onnx" if before else "older.onnx"))
         return None
 
 

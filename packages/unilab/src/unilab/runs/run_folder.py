@@ -118,9 +118,10 @@ def _tidy(run: Path) -> None:
 
 
 def _require_no_way_out(run: Path) -> None:
-    """A source is only read, so that alone may be a link to a file elsewhere."""
+    """Links to elsewhere are fine for what is only read: a source, or W&B's past log."""
     for link in (path for path in run.rglob("*") if path.is_symlink()):
         is_only_read = link.is_file() and link.is_relative_to(run / SOURCES)
+        is_only_read |= link.match("wandb/*run-*/logs/debug-core.log")
         if not is_only_read and not Path(os.path.realpath(link)).is_relative_to(run):
             raise RunError(
                 f"{link} is a link to {link.readlink()}, and nothing is written outside a run's "
