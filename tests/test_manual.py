@@ -21,6 +21,7 @@ from unilab.config import loading
 from unilab.config.builtin import built_in_tasks
 from unilab.config.stored import evaluation_config, resume_config
 from unilab.envs.term_lookup import KINDS
+from unilab.rl.learner import as_read_by
 from unilab.training.building import first_envs, open_env
 from unilab.training.evaluation import build_scores
 from unilab.training.sweeps import _choices
@@ -29,9 +30,13 @@ ROOT = Path(__file__).parent.parent
 STORED = ROOT / "tests/stored/2026.12.0"
 PAGES = [p for glob in ("*.md", "docs/**/*.md", "packages/*/*.md") for p in sorted(ROOT.glob(glob))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-RUN_ELSEWHERE = {
-    "docs/tutorial.md": "tests/test_tutorial.py",
-    "docs/adapters.md": "packages/unilab/tests/adapters/test_other_learners.py",
+RUN_ELSEWHERE = {"docs/tutorial.md": "tests/test_tutorial.py"}
+A_FEW_STEPS = {
+    "env.num_envs": 4,
+    "training.max_env_steps": 64,
+    "training.threads": 1,
+    "eval.episodes": 2,
+    "eval.env.episode_length_s": 0.1,
 }
 FILE_NAME = re.compile(r"(?:#|<!--) (\w+\.\w+)(?: -->)?\n")
 G1_WITH_AN_ELBOW_BENT = "0,0,0.79,0,0,0.6,0.8" + ",0" * 18 + ",1" + ",0" * 10 + "\n"
@@ -56,16 +61,31 @@ def readers_folder(tmp_path, monkeypatch):
     shutil.copy(ROOT / "examples/pup.urdf", "my_robot.urdf")
     Path("dance.csv").write_text(G1_WITH_AN_ELBOW_BENT * 600)
     yield
-    sys.modules.pop("my_terms", None)
+    for module in ("my_terms", "my_networks", "my_motors"):
+        sys.modules.pop(module, None)
+
+
+@pytest.fixture
+def short_trainings(monkeypatch):
+    train = unilab.train
+    monkeypatch.setattr(
+        unilab, "train", lambda task, overrides=(): train(task, dict(overrides) | A_FEW_STEPS)
+    )
+
+
+def shortened(code):
+    """Other libraries' learners take one iteration, on two envs."""
+    return re.sub(r"\.learn\([\d_]+", ".learn(1", code).replace("] * 16", "] * 2")
 
 
 def try_task(name):
-    """Its env steps, and its evaluation's env and scores can be built."""
+    """Its env steps, and its evaluation's env, scores and actor can be built."""
     with unilab.make(name, ["env.num_envs=2"]) as env:
         assert env.step(torch.zeros(2, env.action_dim)).valid.all()
     cfg = evaluation_config(loading.as_tree(loading.load_config([f"task={name}"])), None)
     with open_env(first_envs(cfg, 2)) as env:
         assert build_scores(cfg, env)
+        assert cfg.algo.make_actor(as_read_by(cfg.algo, env), torch.Generator())
 
 
 def try_unilab(words, runs):
@@ -91,7 +111,7 @@ def try_unilab(words, runs):
             evaluation_config(task, None, overrides)
         else:
             evaluation_config(run_at(subject), None, overrides)
-    elif args.verb in ("resume", "eval"):
+    elif args.verb in ("resume", "eval", "collect"):
         configure = resume_config if args.verb == "resume" else evaluation_config
         configure(run_at(args.run), None, overrides)
     elif args.verb == "plot":
@@ -129,21 +149,22 @@ def try_command(line, runs):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if examples(p) and name_of(p) not in RUN_ELSEWHERE], ids=name_of
 )
-def test_the_examples_work(page, readers_folder):
-    blocks, runs = examples(page), {}
+def test_the_examples_work(page, readers_folder, short_trainings):
+    blocks, runs, names = examples(page), {}, {}
     for _, text in blocks:
         if found := FILE_NAME.match(text):
             Path(found[1]).write_text(text)
     for language, text in blocks:
         if language == "python":
-            exec(compile(text, name_of(page), "exec"), {})
+            exec(compile(shortened(text), name_of(page), "exec"), names)
         elif language == "yaml":
             try_task(FILE_NAME.match(text)[1])
         elif language == "sh":
             for line in text.replace("\\\n", " ").splitlines():
                 try_command(line, runs)
         elif language == "toml":
-            groups = {"unilab.tasks", "unisim.backends", *(f"unilab.terms.{k}" for k in KINDS)}
+            groups = {"unilab.tasks", "unilab.learners", "unisim.backends"}
+            groups |= {f"unilab.terms.{kind}" for kind in KINDS}
             assert set(tomllib.loads(text)["project"]["entry-points"]) <= groups
         else:
             assert language == "xml" and FILE_NAME.match(text), "nothing tries this block"
@@ -172,10 +193,10 @@ def test_every_built_in_task_is_in_the_manual():
 
 
 def test_the_terms_that_isaac_labs_users_are_sent_to_exist():
-    page = "docs/from-isaac-lab.md"
+    page = "docs/tasks.md"
     renamed = re.findall(r"\|([^|]*)\|$", between(page, "| Stock term |", "\n\n"), re.MULTILINE)
-    named = quoted(between(page, "These keep their names", "\n\n") + "".join(renamed))
-    assert {"last_action", "terrain_levels"} <= named
+    named = quoted("".join(renamed))
+    assert {"joint_position", "terrain_levels"} <= named
     assert named <= {name for kind in KINDS.values() for name in kind.stock}
 
 
@@ -185,6 +206,12 @@ def test_the_members_that_the_manual_lists_exist(readers_folder):
     with unilab.make("cartpole", ["env.num_envs=1"]) as env:
         assert "joint_pos" in of_entity and of_entity <= set(dir(env.scene["robot"]))
         assert "actions.current" in of_env and attrgetter(*of_env)(env)
+
+
+def test_the_core_is_an_afternoons_reading():
+    files = re.findall(r"\]\((\S+\.py)\)", between("docs/architecture.md", "## The core", "\n#"))
+    lines = sum(len((ROOT / "docs" / file).read_text().splitlines()) for file in files)
+    assert 2500 < lines < 3500, "the page says about 3,000"
 
 
 def test_the_readme_lists_every_page():

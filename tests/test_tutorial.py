@@ -46,7 +46,7 @@ def test_the_commands_run_and_print_what_the_page_shows(follow):
     shown = [text for language, text in BLOCKS if not language]
     assert shown and all(text in printed for text in shown)
     assert "(exact executor)" in printed and Path("runs/pup/policy.onnx").is_file()
-    assert "too_fast" in Path("runs/faster/metrics.jsonl").read_text()
+    assert "too_fast" in Path("runs/calmer/metrics.jsonl").read_text()
 
 
 def test_the_videos_are_made(follow, opengl):
