@@ -14,6 +14,7 @@ nox.options.default_venv_backend = "none"
 
 MJBATCH = Path("packages/mjbatch-uni")
 COMPILE_CORE = ("python", str(MJBATCH / "hatch_build.py"))
+COMPILE_KERNEL = ("python", "packages/unilab/hatch_build.py")
 IN_PARALLEL = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile")
 
 
@@ -53,17 +54,18 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def cpp(session: nox.Session) -> None:
-    """The C++ core's format, and every build of it with warnings as errors."""
-    sources = sorted(MJBATCH.glob("core/**/*.*"))
+    """The C++'s format, and every build of it with warnings as errors."""
+    sources = [*MJBATCH.glob("core/**/*.*"), *Path("packages/unilab/kernel").iterdir()]
     session.run("clang-format", "--dry-run", "--Werror", *sources, log=False)
     with tempfile.TemporaryDirectory() as folder:
         warnings = "-Wall -Wextra -Wshadow -Wdouble-promotion -Werror"
         session.run(*COMPILE_CORE, "--folder", folder, f"--flags={warnings}")
+        session.run(*COMPILE_KERNEL, folder, *warnings.split())
 
 
 @nox.session
 def sanitize(session: nox.Session) -> None:
-    """The vector executor's tests, under GCC's address and undefined-behaviour sanitizers."""
+    """The executor's and the kernel's tests, under GCC's address and undefined-behaviour sanitizers."""
     best = "from mjbatch.vector.library import load_core; print(load_core().build)"
     build = subprocess.check_output(["python", "-c", best], text=True).strip()
     # Python is not linked with these, and the sanitizer must be loaded before anything else.
@@ -75,14 +77,16 @@ def sanitize(session: nox.Session) -> None:
     with tempfile.TemporaryDirectory() as folder:
         options = ("--builds", build, "--folder", folder, f"--flags={flags}")
         session.run(*COMPILE_CORE, *options, env={"CXX": "g++"})
+        session.run(*COMPILE_KERNEL, folder, *flags.split(), env={"CXX": "g++"})
         environment = {
             "MJBATCH_VECTOR_BUILD": f"{folder}/core-{build}.so",
+            "UNILAB_KERNEL": f"{folder}/kernel-{build}.so",
             "LD_PRELOAD": " ".join(runtimes),
             "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little when it exits
         }
-        tests = str(MJBATCH / "tests/vector")
+        tests = str(MJBATCH / "tests/vector"), "packages/unilab/tests/rl/test_kernel.py"
         session.run(
-            "pytest", *IN_PARALLEL[:2], "--capture=sys", tests, *session.posargs, env=environment
+            "pytest", *IN_PARALLEL[:2], "--capture=sys", *tests, *session.posargs, env=environment
         )
 
 

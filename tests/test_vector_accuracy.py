@@ -1,6 +1,6 @@
 """The vector executor against `mj_step`, on robots and random models, and its worst errors.
 
-`pytest -s` prints the figures of docs/vector-executor.md.
+`pytest -s` prints the figures of docs/backends.md.
 """
 
 import copy

@@ -32,7 +32,7 @@ def main(dist: Path) -> None:
             require_whole(source, site)
         short = ["env.num_envs=16", "training.max_env_steps=500", "eval.episodes=2"]
         short.append("sim.options.executor=vector")  # which needs the core that the sdist built
-        environment = {**os.environ, "PYTHONPATH": str(site)}
+        environment = {**os.environ, "PYTHONPATH": str(site), "UNILAB_KERNEL": "baseline"}
         command = [sys.executable, "-m", "unilab", "train", *short]
         subprocess.run(command, cwd=empty, env=environment, check=True)
         if (left := [path.name for path in empty.iterdir()]) != ["runs"]:

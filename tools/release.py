@@ -92,8 +92,8 @@ def build(name: str, folder: Path) -> Path:
     (wheel,) = folder.glob("*.whl")
     with tempfile.TemporaryDirectory() as site, zipfile.ZipFile(wheel) as archive:
         archive.extractall(site)
-        if name == "mjbatch-uni" and not any(Path(site).rglob("core-baseline.so")):
-            sys.exit(f"{wheel.name} lacks the C++ core; install g++ or clang++, and try again")
+        if name != "unisim" and not any(Path(site).rglob("*-baseline.so")):
+            sys.exit(f"{wheel.name} lacks its compiled part; install g++ or clang++, and try again")
         require_whole(PACKAGES / name / "src", Path(site))
     return wheel
 

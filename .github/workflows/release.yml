@@ -32,7 +32,7 @@ jobs:
         env:
           PACKAGE: ${{ steps.tag.outputs.package }}
       - name: Drop the wheel that fits only this machine
-        if: steps.tag.outputs.package == 'mjbatch-uni'
+        if: steps.tag.outputs.package != 'unisim'
         run: rm dist/*.whl
       - uses: actions/upload-artifact@v4
         with:
@@ -42,7 +42,7 @@ jobs:
 
   wheels:
     needs: build
-    if: needs.build.outputs.package == 'mjbatch-uni'
+    if: needs.build.outputs.package != 'unisim'
     strategy:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
@@ -56,7 +56,9 @@ jobs:
         with:
           python-version: "3.12"
       - run: python -m pip install "cibuildwheel>=3,<4"
-      - run: python -m cibuildwheel --output-dir dist packages/mjbatch-uni
+      - run: python -m cibuildwheel --output-dir dist "packages/$PACKAGE"
+        env:
+          PACKAGE: ${{ needs.build.outputs.package }}
       - uses: actions/upload-artifact@v4
         with:
           name: dist-${{ matrix.os }}
@@ -65,10 +67,10 @@ jobs:
 
   publish:
     needs: [checks, build, wheels]
-    # `wheels` is skipped for the two pure packages, which would otherwise skip this job too.
+    # `wheels` is skipped for the pure package, which would otherwise skip this job too.
     if: >-
       !cancelled() && needs.checks.result == 'success' && needs.build.result == 'success'
-      && (needs.wheels.result == 'success' || needs.build.outputs.package != 'mjbatch-uni')
+      && (needs.wheels.result == 'success' || needs.build.outputs.package == 'unisim')
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     environment: pypi-${{ needs.build.outputs.package }}

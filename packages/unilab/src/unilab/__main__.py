@@ -1,5 +1,6 @@
 """The `unilab` command's entry point. It imports nothing of ours until Ctrl-C is seen to."""
 
+import gc
 import os
 import signal
 from types import FrameType
@@ -17,12 +18,17 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 def run() -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
+    gc.set_threshold(
+        100_000
+    )  # Otherwise a quarter of the imports' time goes to looking for garbage.
     try:
         from unilab.cli.main import main
 
         return main()
     except KeyboardInterrupt:
         return 130
+    finally:
+        gc.freeze()  # and as much again at the exit
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Training, and all that can be done with a run. Each verb of the command is a call of this.
+"""Training, and all that can be done with a run. The command's verbs for these call this.
 
 Nothing here exits, prints to standard output or handles a signal, and any number of runs may share
 a process. `overrides` are a dict, or strings as on the command line.

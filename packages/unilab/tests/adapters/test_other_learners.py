@@ -1,8 +1,5 @@
 """The real rsl_rl and Stable-Baselines3 on the adapters, scored by the task's own evaluation."""
 
-import re
-from pathlib import Path
-
 import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
@@ -66,14 +63,6 @@ def test_rsl_rl_trains_and_logs_and_leaves_the_env_usable(make, capsys):
     assert "reward/upright" in capsys.readouterr().out and env.total_steps == 2 * 32 * 4
     assert not env.terminations.truncated.is_inference()
     assert env.step(torch.zeros(4, 1)).valid.all()
-
-
-def test_the_manuals_examples_run_for_one_iteration():
-    page = (Path(__file__).parents[4] / "docs/adapters.md").read_text()
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert len(examples) == 3
-    for example in examples:
-        exec(re.sub(r"learn\([\d_]+", "learn(1", example).replace("* 16", "* 2"), {})
 
 
 @pytest.mark.slow

@@ -8,10 +8,11 @@ from unittest import mock
 
 import pytest
 import torch
-from stand_in import GPU, MixUp, StandInGpu, fake_device
+from stand_in import GPU, Launches, MixUp, StandInGpu, fake_device
 from torch._subclasses.fake_tensor import DataDependentOutputException
 from toy_envs import Target, gaussian_actor, learner_of
 
+from unilab.base.kernel import kernel
 from unilab.base.transfer import Transfer
 from unilab.config.loading import listed, load_config
 from unilab.envs.manager_based_rl_env import build_env
@@ -46,11 +47,20 @@ PLANTED = """
 
 def learner_on(algo, env, device):
     cfg = {
-        "ppo": PpoCfg(horizon=2, epochs=1),
+        "ppo": PpoCfg(horizon=2, epochs=1, optimizer="muon"),
         "appo": AppoCfg(horizon=2, epochs=1),
         "sac": SacCfg(horizon=4, warmup_steps=1, batch_size=8, updates_per_step=1),
     }[algo]
     return learner_of(cfg, env, device)
+
+
+@pytest.fixture
+def without_the_kernel(monkeypatch):
+    """So that the CPU rounds as the stand-in does."""
+    monkeypatch.setenv("UNILAB_KERNEL", "none")
+    kernel.cache_clear()
+    yield
+    kernel.cache_clear()
 
 
 class NoTransfer(Transfer):
@@ -69,6 +79,7 @@ class NoTransfer(Transfer):
 def step_on_fake_device(monkeypatch):
     """Fake tensors hold no numbers, so the physics is left standing."""
     monkeypatch.setattr("unilab.base.bridge.choose_transfer", NoTransfer)
+    monkeypatch.setattr("unilab.envs.manager_based_rl_env._have_any", lambda *_: [True, True])
     for call in ("step", "commit"):
         monkeypatch.setattr(f"unisim._mujoco.backend.MujocoBackend.{call}", lambda *_: None)
 
@@ -106,6 +117,7 @@ def test_a_learner_updates_on_a_fake_device(algo):
     assert len(log) >= 6 and {value.device for value in log.values()} == {device}
 
 
+@pytest.mark.usefixtures("without_the_kernel")
 @pytest.mark.parametrize("algo", ["ppo", "appo", "sac"])
 def test_a_learner_on_a_stand_in_gpu_never_visits_the_host_and_learns_the_same(algo):
     def trained(device, traffic):
@@ -153,15 +165,28 @@ def test_the_stand_in_gpu_catches_a_mistake_planted_in_a_learner():
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_step_is_one_pinned_copy_each_way_and_its_reset_one_more(task, make):
+def test_a_step_is_a_copy_each_way_and_one_wait_and_only_a_reset_is_more(task, make):
     with StandInGpu().installed() as gpu:
-        env = make(task, *TASKS[task], "training.device=cuda", "env.episode_length_s=0.1")
-        action = torch.zeros(4, env.action_dim, device=GPU)
+        env = make(task, *TASKS[task], "training.device=cuda", "env.episode_length_s=0.2")
+        action, traffic = torch.zeros(4, env.action_dim, device=GPU), {}
         env.step(action)
-        gpu.traffic.clear()
-        steps = [env.step(action) for _ in range(6)]
-        assert gpu.traffic == ONE_COPY_EACH_WAY * 2 * 6
-        assert any(step.truncated.all() for step in steps)
+        for _ in range(env.max_episode_steps):
+            gpu.traffic.clear()
+            step = env.step(action)
+            seen = list(gpu.traffic)
+            traffic[bool(step.truncated.all())] = seen
+    assert traffic[False] == [*ONE_COPY_EACH_WAY, "sync"]
+    assert traffic[True] == [*ONE_COPY_EACH_WAY, "sync", *ONE_COPY_EACH_WAY]
+
+
+@pytest.mark.parametrize(("task", "most"), [("go2_walk", 120), ("g1_walk", 145)])
+def test_a_step_without_a_reset_launches_few_kernels(task, most, make):
+    with StandInGpu().installed():
+        env = make(task, "training.device=cuda")
+        action = torch.zeros(4, env.action_dim, device=GPU)
+        with Launches() as launches:
+            env.step(action)
+    assert 0 < launches.count <= most
 
 
 def follows_the_cpu_env(make, tolerance):
@@ -177,7 +202,7 @@ def follows_the_cpu_env(make, tolerance):
     assert results[0].abs().max() > 0.1 and torch.allclose(*results, atol=tolerance)
 
 
-def test_the_stand_in_carrier_computes_what_the_cpu_does(make):
+def test_the_stand_in_carrier_computes_what_the_cpu_does(make, without_the_kernel):
     with StandInGpu().installed():
         follows_the_cpu_env(make, 0.0)
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from unilab.base.tensors import constant
@@ -68,6 +69,16 @@ def put(result, place):
         if isinstance(leaf, Tensor):
             leaf.untyped_storage().place = place
     return result
+
+
+class Launches(TorchDispatchMode):
+    """Counts the operations that compute something, each of which is a kernel on a GPU."""
+
+    count = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.count += not (func.is_view or "empty" in func.name())
+        return func(*args, **(kwargs or {}))
 
 
 class StandInGpu(TorchFunctionMode):

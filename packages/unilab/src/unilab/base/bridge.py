@@ -5,6 +5,7 @@ A tensor from `read` is a live view: the next step or commit rewrites it.
 
 from collections.abc import Callable, Mapping
 from itertools import chain
+from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ T = TypeVar("T")
 class Bridge:
     """Attributes:
     derived: values worked out from the present state, by any key. Emptied when the state changes.
+    backend_s: how long the host has spent in the backend's steps and commits.
     """
 
     def __init__(
@@ -31,6 +33,7 @@ class Bridge:
         self.device = device
         self.transfer = choose_transfer(kind, device)
         self.derived: dict[object, Any] = {}
+        self.backend_s = 0.0
         self._tables: dict[ResetTerm | Constant, Tensor] = {}
         self._watch([Reading.DIVERGED, Reading.QPOS, Reading.QVEL])
 
@@ -63,20 +66,20 @@ class Bridge:
         return [*self._readings.values(), *self._tables.values(), *derived]
 
     def step(self, control: Tensor) -> None:
-        self.backend.step(*self.transfer.send([control]))
-        self._refresh()
+        self._call(self.backend.step, self.transfer.send([control])[0])
 
     def commit(self, restart: Tensor, writes: Mapping[ResetTerm, tuple[Tensor, Tensor]]) -> None:
         restarted, *parts = self.transfer.send([restart, *chain(*writes.values())])
         arrays = dict(zip(writes, map(Write, parts[::2], parts[1::2]), strict=True))
-        self.backend.commit(ResetPayload(restarted, arrays))
-        self._refresh()
+        self._call(self.backend.commit, ResetPayload(restarted, arrays))
 
     def restore(self, snapshot: Mapping[str, NDArray[np.floating]]) -> None:
-        self.backend.restore(snapshot)
-        self._refresh()
+        self._call(self.backend.restore, snapshot)
 
-    def _refresh(self) -> None:
+    def _call(self, change: Callable[[T], None], argument: T) -> None:
+        began = perf_counter()
+        change(argument)
+        self.backend_s += perf_counter() - began
         self.transfer.receive()
         self.derived.clear()
 

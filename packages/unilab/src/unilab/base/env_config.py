@@ -214,7 +214,7 @@ class EnvCfg(Cfg):
     #: pose
     actions: dict[str, ActionCfg | None] = {}
     commands: dict[str, CommandCfg | None] = {}  #: What the policy is asked to do
-    #: The policy sees the group `actor`, and the critic `critic` if there is one
+    #: By default the policy sees the group `actor`, and the critic `critic` if there is one
     observations: dict[str, ObservationGroupCfg | None] = {}
     rewards: dict[str, RewardCfg | None] = {}  #: Summed by weight
     min_reward: float | None = None  #: A floor on the weighted sum

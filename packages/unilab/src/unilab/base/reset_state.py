@@ -7,6 +7,7 @@ ever replaces its own layer, so values cannot drift, and events on one field com
 modes: a payload added at start-up stays when all masses are scaled afresh at each reset.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -15,7 +16,7 @@ from torch import Tensor
 from unilab.base.bridge import Bridge
 from unilab.base.errors import ConfigError
 from unilab.base.state import StateStore
-from unilab.base.tensors import Index, assign
+from unilab.base.tensors import Chosen, Index, assign
 from unisim import Reading, ResetTerm
 
 _READINGS = {ResetTerm.QPOS: Reading.QPOS, ResetTerm.QVEL: Reading.QVEL}
@@ -107,24 +108,27 @@ class ResetTransaction:
         for layer in self._layers:
             self._mark_layer(layer, ~self._nobody)
 
-    def model_values(self, term: ResetTerm) -> Tensor:
+    def model_values(self, term: ResetTerm, among: Chosen | None = None) -> Tensor:
         """A model term as it will be after the commit: nominal, with every layer applied."""
-        rows = self._apply(term, [layer for layer in self._layers if layer.term is term])
+        take = among.take if among else lambda rows: rows
+        rows = self._apply(term, [layer for layer in self._layers if layer.term is term], take)
         if term is ResetTerm.BODY_INERTIA and (
             carried := [layer for layer in self._layers if layer.scales_inertia]
         ):
-            nominal = self._bridge.table(ResetTerm.BODY_MASS)
-            growth = torch.where(
-                nominal > 0, self._apply(ResetTerm.BODY_MASS, carried) / nominal, 1
-            )
-            rows = rows * growth[..., None]
+            nominal = take(self._bridge.table(ResetTerm.BODY_MASS))
+            masses = self._apply(ResetTerm.BODY_MASS, carried, take)
+            rows = rows * torch.where(nominal > 0, masses / nominal, 1)[..., None]
         return rows
 
     def commit(self) -> Tensor:
         """Send everything staged to the backend, and return a mask of the envs it changed."""
         writes, changed = {}, self._restart
         for term, mask in self._masks.items():
-            rows = self.staged(term) if term in self._start else self.model_values(term)
+            if term in self._start:
+                rows = self.staged(term)
+            else:
+                among = Chosen(mask)
+                rows = among.spread(self.model_values(term, among), self._bridge.table(term))
             writes[term] = (mask, rows)
             changed = changed | mask
         self._bridge.commit(self._restart, writes)
@@ -135,13 +139,15 @@ class ResetTransaction:
         """Drop copies of the state that were only read, before the state moves on."""
         self._staged = {}
 
-    def _apply(self, term: ResetTerm, layers: list[Layer]) -> Tensor:
-        rows = self._bridge.table(term)
+    def _apply(
+        self, term: ResetTerm, layers: list[Layer], take: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        rows = take(self._bridge.table(term))
         if layers:
             rows = rows.clone()
         for layer in layers:
             rows[:, layer.columns] = torch.addcmul(
-                layer.offset, rows[:, layer.columns], layer.scale
+                take(layer.offset), rows[:, layer.columns], take(layer.scale)
             )
         return rows
 

@@ -1,13 +1,17 @@
 """Batched rotations. Quaternions are unit length and ordered (w, x, y, z).
 
 Products of quaternions are bilinear, so each is one outer product and one matrix product with a
-fixed table: a few operations in place of thirty, which is what counts at these sizes.
+fixed table: a few operations in place of thirty, which is what counts at these sizes. On the
+CPU, the kernel takes the common ones in a single call.
 """
+
+from enum import IntEnum
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from unilab.base.kernel import kernel_for, rows
 from unilab.base.tensors import constant
 
 
@@ -29,6 +33,34 @@ _MATRIX = tuple(
 )
 
 
+class _Operation(IntEnum):
+    QUAT_MUL, QUAT_TO_MATRIX, ROTATE, ROTATE_BACK, QUAT_FROM_EULER = range(5)
+
+
+# Of one row: the shapes of the two operands, and of the result.
+_SHAPES = (
+    ((4,), (4,), (4,)),
+    ((4,), (4,), (3, 3)),
+    ((3, 3), (3,), (3,)),
+    ((3, 3), (3,), (3,)),
+    ((3,), (3,), (4,)),
+)
+
+
+def _in_kernel(operation: _Operation, a: Tensor, b: Tensor) -> Tensor | None:
+    first, second, result = _SHAPES[operation]
+    *batch, _ = b.shape
+    if (a.shape, b.shape) != ((*batch, *first), (*batch, *second)):
+        return None
+    if not (library := kernel_for(a, b)):
+        return None
+    out = a.new_empty((*batch, *result))
+    if a.ndim != 2 or len(batch) != 1:
+        a, b = a.reshape(-1, first[0] ** len(first)), b.reshape(-1, second[0])
+    library.ul_rotation(operation, *rows(a), *rows(b), b.shape[0], out.data_ptr())
+    return out
+
+
 def _bilinear(a: Tensor, b: Tensor, table: tuple[float, ...]) -> Tensor:
     """With the batch as the last axis, the outer product's inner loop is long enough for SIMD."""
     same = a is b
@@ -42,7 +74,8 @@ def _bilinear(a: Tensor, b: Tensor, table: tuple[float, ...]) -> Tensor:
 
 def quat_mul(a: Tensor, b: Tensor) -> Tensor:
     """The rotation `b` followed by the rotation `a`."""
-    return _bilinear(a, b, _PRODUCT)
+    fast = _in_kernel(_Operation.QUAT_MUL, a, b)
+    return _bilinear(a, b, _PRODUCT) if fast is None else fast
 
 
 def quat_conjugate(quat: Tensor) -> Tensor:
@@ -51,17 +84,20 @@ def quat_conjugate(quat: Tensor) -> Tensor:
 
 def quat_to_matrix(quat: Tensor) -> Tensor:
     """(..., 3, 3), whose columns are the rotated frame's axes."""
-    return _bilinear(quat, quat, _MATRIX).unflatten(-1, (3, 3))
+    fast = _in_kernel(_Operation.QUAT_TO_MATRIX, quat, quat)
+    return _bilinear(quat, quat, _MATRIX).unflatten(-1, (3, 3)) if fast is None else fast
 
 
 def rotate(matrix: Tensor, vector: Tensor) -> Tensor:
     """`matrix @ vector`: from the rotated frame to the outer one."""
-    return (matrix @ vector[..., None])[..., 0]
+    fast = _in_kernel(_Operation.ROTATE, matrix, vector)
+    return (matrix @ vector[..., None])[..., 0] if fast is None else fast
 
 
 def rotate_back(matrix: Tensor, vector: Tensor) -> Tensor:
     """`matrix.T @ vector`: from the outer frame to the rotated one."""
-    return (vector[..., None, :] @ matrix)[..., 0, :]
+    fast = _in_kernel(_Operation.ROTATE_BACK, matrix, vector)
+    return (vector[..., None, :] @ matrix)[..., 0, :] if fast is None else fast
 
 
 def quat_from_rotation_vector(vector: Tensor) -> Tensor:
@@ -79,6 +115,8 @@ def quat_to_rotation_vector(quat: Tensor) -> Tensor:
 
 def quat_from_euler(angles: Tensor) -> Tensor:
     """From (roll, pitch, yaw): turns about the fixed x, y and z axes, in that order."""
+    if (fast := _in_kernel(_Operation.QUAT_FROM_EULER, angles, angles)) is not None:
+        return fast
     half = 0.5 * angles.movedim(-1, 0).contiguous()
     (cr, cp, cy), (sr, sp, sy) = half.cos(), half.sin()
     w, x, y, z = cp * cr, cp * sr, sp * cr, -sp * sr  # pitch after roll

@@ -1,4 +1,4 @@
-"""Stage a robot's joints, actuators, bodies and mass, its executor, and problems with their fixes.
+"""Show a robot's joints, actuators, bodies and mass, its executor, and problems with their fixes.
 
 examples:
   unilab inspect go2.urdf

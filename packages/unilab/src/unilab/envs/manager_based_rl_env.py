@@ -25,7 +25,7 @@ from unilab.base.errors import ConfigError
 from unilab.base.parameters import blaming
 from unilab.base.process_device import CPU
 from unilab.base.step import Observations, Step
-from unilab.base.tensors import assign, may_have
+from unilab.base.tensors import assign
 from unilab.base.threads import one_torch_thread
 from unilab.envs.divergence import PHYSICS, DivergenceMonitor
 from unilab.envs.plan import make_plan
@@ -133,7 +133,7 @@ class ManagerBasedRlEnv(Env):
         """Start new episodes where `mask` (num_envs,) is true, or everywhere."""
         if mask is not None and (mask.dtype != torch.bool or mask.shape != (self.num_envs,)):
             raise ValueError(f"the mask must be a bool tensor of shape ({self.num_envs},)")
-        self._restart(self._everyone if mask is None else mask.to(self.device))
+        self._restart(self._everyone if mask is None else mask.to(self.device).contiguous())
         return self.observations
 
     @torch.no_grad()
@@ -164,24 +164,27 @@ class ManagerBasedRlEnv(Env):
         final = observations = self.observations
 
         diverged = self._find_diverged(reward, final)
-        terminated = self.terminations.terminated & ~diverged
-        truncated = self.terminations.truncated | diverged
-        ended = terminated | truncated
+        terminated, truncated = self.terminations.terminated, self.terminations.truncated
+        ended = terminated | truncated | diverged
+        has_ended, has_diverged = _have_any(ended, diverged)
+        if has_diverged:
+            self._blame(diverged, reward)
+            terminated, truncated = terminated & ~diverged, truncated | diverged
         self._statistics.add_step(reward)
         self.curriculum.advance(ended)
         self.events.at_intervals()
-        if may_have(ended):
+        if has_ended:
             self._statistics.add_episodes(ended)
             self._restart(ended)
             observations = self.observations
         elif self.transaction.pending:
             self.observer.refresh(self.transaction.commit(), ended)
             observations = self.observations
-        if may_have(diverged):
+        if has_diverged:
             for group, values in final.items():
                 assign(values, diverged, observations[group])
         self.divergence.tick()
-        return Step(observations, final, reward, terminated, truncated, ~diverged)
+        return Step(observations, final, reward, terminated.clone(), truncated.clone(), ~diverged)
 
     def stagger_episodes(self) -> None:
         """Cut the present episodes short at random, so that the envs do not all end together.
@@ -270,22 +273,30 @@ class ManagerBasedRlEnv(Env):
         self.observer.refresh(changed, mask)
 
     def _find_diverged(self, reward: Tensor, observations: Observations) -> Tensor:
-        """The envs whose sample is unusable. Their reward is zeroed, and their cause recorded."""
-        physics = self.bridge.read(Reading.DIVERGED) > 0
+        """The envs whose sample is unusable."""
         total = reward + self.actions.current.sum(1)
         for values in observations.values():
             total += values.sum(1)
-        diverged = physics | _is_wild(total)
-        if may_have(diverged):
-            causes = {"the action": _is_wild(self.actions.current.sum(1)), PHYSICS: physics}
-            for spec, rate in zip(self.rewards.specs.values(), self.rewards.rates, strict=True):
-                causes[spec.key] = _is_wild(rate)
-            for key, values in self.observer.compute_terms().items():
-                causes[key] = _is_wild(values.sum(1))
-            self.divergence.record(diverged, causes)
-            assign(reward, diverged, 0.0)
-            assign(self.rewards.rates.T, diverged, 0.0)
-        return diverged
+        return _is_wild(total.add_(self.bridge.read(Reading.DIVERGED), alpha=2 * _HUGE))
+
+    def _blame(self, diverged: Tensor, reward: Tensor) -> None:
+        """Record why these envs diverged, and zero their reward."""
+        physics = self.bridge.read(Reading.DIVERGED) > 0
+        causes = {"the action": _is_wild(self.actions.current.sum(1)), PHYSICS: physics}
+        for spec, rate in zip(self.rewards.specs.values(), self.rewards.rates, strict=True):
+            causes[spec.key] = _is_wild(rate)
+        for key, values in self.observer.values.items():
+            causes[key] = _is_wild(values.sum(1))
+        self.divergence.record(diverged, causes)
+        assign(reward, diverged, 0.0)
+        assign(self.rewards.rates.T, diverged, 0.0)
+
+
+def _have_any(ended: Tensor, diverged: Tensor) -> list[bool]:
+    """On a GPU this is the step's one wait. Not knowing would cost a whole reset at every step."""
+    if ended.is_cpu:
+        return [bool(mask.numpy().any()) for mask in (ended, diverged)]
+    return torch.stack([ended, diverged]).any(1).tolist()
 
 
 def _is_wild(values: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Commands: what each env is asked to do, drawn anew at every reset and, if set, at intervals."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from torch import Tensor
@@ -29,6 +29,13 @@ class CommandTerm(Term, ABC):
 
     def advance(self, env: Env) -> None:
         """Called once a step, after the rewards."""
+
+    def mirrors(self) -> list[Callable[[], None]]:
+        """For `algo.symmetry`: the ways in which it might mirror, of which the rewards pick one.
+
+        Each gives the second half of the envs the mirror images of the first half's commands.
+        """
+        return []
 
     def markers(self, env: Env, env_id: int) -> list[Marker]:
         """How a video or the viewer shows the command."""

@@ -10,7 +10,7 @@ from unilab.base.bridge import Bridge
 from unilab.base.env_config import EnvCfg
 from unilab.base.reset_state import ResetTransaction
 from unilab.base.state import StateStore
-from unilab.base.tensors import constant
+from unilab.base.tensors import uniform
 from unilab.scene.scene import Scene
 from unisim import ScenePlan
 
@@ -101,8 +101,4 @@ class Env:
 
     def uniform(self, *ranges: tuple[float, float]) -> Tensor:
         """One draw from each (low, high), of shape (num_envs, len(ranges))."""
-        lows, highs = zip(*ranges, strict=True)
-        low, high = constant(lows, self.device), constant(highs, self.device)
-        if lows == highs:
-            return low.repeat(self.num_envs, 1)
-        return torch.addcmul(low, self.rand(len(ranges)), high - low)
+        return uniform(self.rng, self.num_envs, ranges)

@@ -4,6 +4,7 @@ Noise is drawn, and delays and history move on, once a step, in `advance`. Readi
 A term may be called twice in a step, before and after a reset, so it must not change any state.
 """
 
+import ctypes
 from collections.abc import Callable, Mapping
 from math import inf
 
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from unilab.base.env_config import ObservationCfg
 from unilab.base.errors import ConfigError
+from unilab.base.kernel import address, kernel_for, rows
 from unilab.base.parameters import blaming
 from unilab.base.step import Observations
 from unilab.base.tensors import assign
@@ -23,10 +25,15 @@ GroupSpecs = Mapping[str, TermSpec[ObservationCfg]]
 
 
 class ObservationManager(Manager[ObservationCfg]):
-    """A term that several groups share has one key, and is computed once."""
+    """A term that several groups share has one key, and is computed once.
+
+    Attributes:
+        values: each term's, by its key, at the last `advance`. Some are live views.
+    """
 
     def __init__(self, env: Env, groups: Mapping[str, GroupSpecs]) -> None:
         super().__init__(env, {spec.key: spec for g in groups.values() for spec in g.values()})
+        self.group_specs = groups
         sizes = {key: self._check(key) for key in self.terms}
         self.term_sizes = {
             group: {name: sizes[spec.key] for name, spec in specs.items()}
@@ -39,9 +46,9 @@ class ObservationManager(Manager[ObservationCfg]):
         return {name: group.read() for name, group in self._groups.items()}
 
     def advance(self) -> None:
-        values = self.compute_terms()
+        self.values = self.compute_terms()
         for group in self._groups.values():
-            group.advance(values)
+            group.advance(self.values)
 
     def refresh(self, changed: Tensor, restarted: Tensor) -> None:
         """Look again at the envs that a commit changed. A restarted env forgets its history."""
@@ -77,7 +84,11 @@ class _Group:
 
         def per_column(setting: Callable[[ObservationCfg], float], idle: float) -> Tensor | None:
             values = [setting(cfg) for cfg in columns]
-            return None if set(values) == {idle} else torch.tensor(values, device=env.device)
+            return (
+                None
+                if set(values) == {idle}
+                else torch.tensor(values, dtype=torch.float32, device=env.device)
+            )
 
         self._half_width = per_column(lambda cfg: cfg.noise, 0.0)
         self._std = per_column(lambda cfg: cfg.noise_std, 0.0)
@@ -89,6 +100,7 @@ class _Group:
 
         self._depth = max(cfg.history for cfg in columns)
         self._history = env.buffer(f"{name}.history", self._depth, len(columns))
+        self._newest, self._sizes = self._history[:, -1], [sizes[key] for key in self._keys]
         order, start = list[int](), 0
         for spec in specs.values():
             for slot in range(self._depth - spec.cfg.history, self._depth):
@@ -98,8 +110,9 @@ class _Group:
         self._order = torch.tensor(order, device=env.device)
 
     def read(self) -> Tensor:
-        rows = self._history.flatten(1)
-        return rows.clone() if self._depth == 1 else rows[:, self._order]
+        if self._depth == 1:
+            return self._newest.clone()
+        return self._history.flatten(1).index_select(1, self._order)
 
     def advance(self, values: Mapping[str, Tensor]) -> None:
         for key, delay in self._delays.items():
@@ -109,24 +122,32 @@ class _Group:
             if self._half_width is None:
                 self._noise.zero_()
             else:
-                torch.mul(_coarse_uniform(self._env, size), self._half_width, out=self._noise)
+                _draw_noise(self._noise, self._half_width, self._env.rng)
             if self._std is not None:
                 self._noise.addcmul_(self._env.randn(size), self._std)
         if self._depth > 1:
             self._history.copy_(self._history.roll(-1, dims=1))
-        self._history[:, -1] = self._observe(values)
+        self._observe(values, None)
 
     def refresh(self, values: Mapping[str, Tensor], changed: Tensor, restarted: Tensor) -> None:
         for key, delay in self._delays.items():
             delay.amend(changed, values[key])
             delay.restart(restarted, values[key])
-        newest = self._observe(values)
-        assign(self._history[:, -1], changed, newest)
+        self._observe(values, changed)
         if self._depth > 1:
-            assign(self._history, restarted, newest[:, None])
+            assign(self._history, restarted, self._newest[:, None].clone())
 
-    def _observe(self, values: Mapping[str, Tensor]) -> Tensor:
+    def _observe(self, values: Mapping[str, Tensor], mask: Tensor | None) -> None:
+        """Write the newest row of these envs, or of all."""
         seen = [self._delays[k].read() if k in self._delays else values[k] for k in self._keys]
+        count, settings = self._env.num_envs, (self._noise, self._low, self._high, self._scale)
+        fits = all(part.shape == (count, n) for part, n in zip(seen, self._sizes, strict=True))
+        if fits and (library := kernel_for(self._newest, *seen)):
+            table = [number for part in seen for number in (*rows(part), part.shape[1])]
+            pointers = map(address, (*settings, mask))
+            parts = (ctypes.c_int64 * len(table))(*table)
+            library.ul_observe(parts, len(seen), *pointers, count, *rows(self._newest))
+            return
         row = torch.cat(seen, dim=1).float()
         if self._noise is not None:
             row += self._noise
@@ -134,12 +155,18 @@ class _Group:
             row.clamp_(self._low, self._high)
         if self._scale is not None:
             row *= self._scale
-        return row
+        if mask is None:
+            self._newest.copy_(row)
+        else:
+            assign(self._newest, mask, row)
 
 
-def _coarse_uniform(env: Env, size: int) -> Tensor:
-    """Draws from (-1, 1) in 65,536 steps. Four come from one of the generator's, which is slow."""
-    count = env.num_envs * size
-    bits = torch.empty((count + 3) // 4, dtype=torch.int64, device=env.device)
-    steps = bits.random_(-(2**63), None, generator=env.rng).view(torch.int16)[:count]
-    return steps.float().add_(0.5).mul_(2**-15).view(-1, size)
+def _draw_noise(noise: Tensor, half_width: Tensor, rng: torch.Generator) -> None:
+    """Uniform, in 65,536 steps. Four come from one of the generator's draws, which are slow."""
+    bits = noise.new_empty((noise.numel() + 3) // 4, dtype=torch.int64)
+    bits.random_(-(2**63), None, generator=rng)
+    if library := kernel_for(noise):
+        library.ul_noise(bits.data_ptr(), half_width.data_ptr(), *noise.shape, noise.data_ptr())
+    else:
+        steps = bits.view(torch.int16)[: noise.numel()].view(noise.shape)
+        torch.mul(steps.float().add_(0.5).mul_(2**-15), half_width, out=noise)

@@ -29,5 +29,5 @@ class RewardManager(Manager[RewardCfg]):
             self.rates = values.float() * self.weights[:, None]
         total = self.rates.sum(0)
         if (floor := self.env.cfg.min_reward) is not None:
-            total = torch.where(total.isfinite(), total.clamp(min=floor), total)  # -inf is a fault
-        return total * self.env.step_dt
+            total = total.clamp(min=floor).add_(total * 0)  # -inf is a fault, and so gives NaN
+        return total.mul_(self.env.step_dt)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 TIMEOUT_S = 120.0
 
 _OURS = ("unilab", "unisim", "mjbatch-uni")
-_VARIABLES = ("MJBATCH_VECTOR_BUILD", "MUJOCO_GL")
+_VARIABLES = ("MJBATCH_VECTOR_BUILD", "UNILAB_KERNEL", "MUJOCO_GL")
 _REINSTALL = "in the checkout, run: pip install ."  # by name, pip would fetch other people's
 
 
@@ -102,10 +102,17 @@ def _installed(wanted: "Requirement") -> tuple[bool, str]:
 def _devices() -> Iterator[Finding]:
     import torch
 
+    from unilab.base.kernel import kernel
+
     cores = usable_cores()
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     (torch.ones(2, 2) @ torch.ones(2)).numpy()
     yield Finding("cpu", "ok", f"{cores} cores ({platform.machine()}), {memory:.0f} GiB of memory")
+    if kernel():
+        yield Finding("kernel", "ok", "compiled")
+    else:
+        fix = f"install g++ or clang++; then, {_REINSTALL}"
+        yield Finding("kernel", "missing", "training takes about twice as long without it", fix)
     if torch.backends.mps.is_available():
         yield Finding("mps", "ok", "Apple's GPU")
     elif torch.cuda.is_available():

@@ -15,6 +15,7 @@ from unilab.rl.env import EnvShape, VecEnv, shape_of
 from unilab.rl.networks import Activation, Network, mlp
 from unilab.rl.optimizer import Adam
 from unilab.rl.ranks import ALONE, Ranks
+from unilab.rl.symmetry import Symmetry
 
 Widths = Annotated[tuple[Annotated[Count, Field(le=16_384)], ...], Field(max_length=32)]
 Steps = Annotated[Count, Field(le=100_000)]
@@ -34,6 +35,7 @@ class LearnerSetup:
     device: torch.device = torch.device("cpu")
     ranks: Ranks = ALONE
     _serve: Callable[..., Any] | None = None
+    _symmetry: Symmetry | None = None
 
 
 class LearnerCfg(Cfg):

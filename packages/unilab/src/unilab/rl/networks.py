@@ -9,7 +9,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from unilab.rl.linear import Linear
+from unilab.base.kernel import kernel_for
+from unilab.rl import fused
 from unilab.rl.ranks import ALONE, Ranks
 
 Activation = Literal["elu", "relu", "silu", "tanh"]
@@ -47,9 +48,13 @@ class Normalizer(nn.Module):
     def update(self, batch: Tensor, ranks: Ranks = ALONE) -> None:
         """Merge in the moments of every rank's `batch` (samples, size), if they are finite."""
         reach = torch.where(self.count > 0, NORMALIZED_LIMIT * self.spread, torch.inf)
-        batch = batch.clamp(self.mean - reach, self.mean + reach)
-        shift = ranks.mean(batch.mean(0)) - self.mean
-        var = ranks.mean((batch - (self.mean + shift)).square().mean(0))
+        if batch.shape[1:] == self.mean.shape and kernel_for(batch, self.mean):
+            first, second = ranks.mean(fused.moments(batch, self.mean, reach))
+            shift, var = first.float(), (second - first.square()).clamp(min=0).float()
+        else:
+            batch = batch.clamp(self.mean - reach, self.mean + reach)
+            shift = ranks.mean(batch.mean(0)) - self.mean
+            var = ranks.mean((batch - (self.mean + shift)).square().mean(0))
         sound = var.sum().isfinite()
         self.count += len(batch) * ranks.size * sound
         share = len(batch) * ranks.size / self.count
@@ -73,7 +78,7 @@ def mlp(
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes):
         with torch.random.fork_rng(devices=[]):  # leave the caller's global generator as it was
-            linear = Linear(inputs, outputs)
+            linear = nn.Linear(inputs, outputs)
         nn.init.uniform_(linear.weight, -sqrt(3 / inputs), sqrt(3 / inputs), generator=rng)
         nn.init.zeros_(linear.bias)
         if layers:
@@ -96,11 +101,34 @@ class Network(nn.Module):
         self.normalizer, self.layers = Normalizer(inputs), body
 
     def forward(self, observations: Tensor) -> Tensor:
-        return self.compute(self.normalizer(observations))
+        return infer(self, observations, torch.get_num_threads())
 
     def compute(self, normalized: Tensor) -> Tensor:
         output: Tensor = self.layers(normalized)
         return output
+
+
+def infer(
+    network: Network, observations: Tensor, threads: int, normalized: Tensor | None = None
+) -> Tensor:
+    """A call, for which the kernel may take `threads`. It also fills `normalized`, if given."""
+    mean, var = network.normalizer.mean, network.normalizer.var
+    if (
+        not torch.is_grad_enabled()
+        and kernel_for(observations, mean)
+        and observations.shape[-1:] == mean.shape
+        and (spec := kernel_spec(network)) is not None
+    ):
+        limit = NORMALIZED_LIMIT
+        return fused.forward(spec, (mean, var), limit, observations, normalized, threads)
+    inputs = network.normalizer(observations)
+    return network.compute(inputs if normalized is None else normalized.copy_(inputs))
+
+
+def kernel_spec(network: Network) -> fused.MlpSpec | None:
+    """The network as the kernel takes it, if it does."""
+    is_plain = isinstance(network.layers, Mlp) and type(network).compute is Network.compute
+    return fused.mlp_spec(list(network.layers.children())) if is_plain else None
 
 
 class Actor(Network, ABC):

@@ -303,6 +303,18 @@ class Entity:
         self, mask: Tensor, pos: Tensor, vel: Tensor, ids: Index = slice(None)
     ) -> None:
         """`pos` and `vel` have a column for each joint in `ids`. Followers go with leaders."""
+        qpos, dofs = self._qpos, self._dofs
+        if (
+            isinstance(qpos, slice)
+            and isinstance(dofs, slice)
+            and isinstance(ids, slice)
+            and not self._followers
+        ):
+            for term, own, values in (ResetTerm.QPOS, qpos, pos), (ResetTerm.QVEL, dofs, vel):
+                places = range(own.start, own.stop)[ids]
+                part = slice(places.start, places.stop, places.step)
+                self._transaction.write_state(term, mask, part, values)
+            return
         pose = self._transaction.staged(ResetTerm.QPOS)[:, self._qpos].clone()
         speeds = self._transaction.staged(ResetTerm.QVEL)[:, self._dofs].clone()
         pose[:, ids], speeds[:, ids] = pos, vel

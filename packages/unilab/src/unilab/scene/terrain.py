@@ -4,6 +4,7 @@ Heights are looked up in the plan's own tables, on the env's device, so they are
 backend. Events pose an episode's start as if the ground were flat, and `place` then moves it.
 """
 
+import ctypes
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from unilab.base.env_config import TerrainCfg
 from unilab.base.errors import ConfigError
+from unilab.base.kernel import kernel_for
 from unilab.base.reset_state import ResetTransaction
 from unilab.base.rotations import quat_to_matrix
 from unilab.base.state import StateStore
@@ -21,6 +23,16 @@ from unisim import ResetTerm, TerrainPlan
 
 _START_REACH_M = 2.0  # The farthest from its tile's centre that an episode starts, along an axis.
 _FOOTPRINT_MARGIN_M, _FOOTPRINT_POINTS = 0.08, 7
+
+
+class _Ground(ctypes.Structure):
+    """Of `kernel/terrain.h`."""
+
+    _fields_ = (
+        ("tables", ctypes.c_void_p * 2),
+        ("counts", ctypes.c_int64 * 4),
+        ("lengths", ctypes.c_float * 3),
+    )
 
 
 class Terrain:
@@ -49,6 +61,12 @@ class Terrain:
         num_envs, device = len(transaction.start_qpos), transaction.start_qpos.device
         self._tiles, self._facets = (torch.tensor(t, device=device) for t in _tables(plan))
         self._corner = torch.tensor(plan.corner, device=device)
+        if kernel_for(*(tables := (self._tiles, self._facets))):
+            self._ground = _Ground(
+                tuple(table.data_ptr() for table in tables),
+                (*(table.shape[1] for table in tables), plan.levels, len(plan.strips)),
+                (*plan.corner, plan.tile_size),
+            )
 
         # Strips take turns, each as often as its share. Within one, so do levels, hardest first.
         turns = np.arange(num_envs) / np.array([[strip.share] for strip in cfg.strips])
@@ -62,6 +80,11 @@ class Terrain:
     def height(self, x: Tensor, y: Tensor) -> Tensor:
         """The ground's z at these points, of any one shape. It is 0 beyond the map."""
         plan, shape = self.plan, x.shape
+        if y.shape == shape and (library := kernel_for(x, y, self._tiles)):
+            x, y, z = x.contiguous(), y.contiguous(), x.new_empty(shape)
+            ground = ctypes.byref(self._ground)
+            library.ul_ground_height(ground, x.data_ptr(), y.data_ptr(), z.numel(), z.data_ptr())
+            return z
         u, v = (
             ((at.reshape(-1) - low) / plan.tile_size + 1).nan_to_num_().clamp_(0, count + 1.5)
             for at, low, count in zip(

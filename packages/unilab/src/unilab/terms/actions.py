@@ -9,7 +9,7 @@ from torch import Tensor
 from unilab.base.errors import ConfigError
 from unilab.base.rotations import rotate
 from unilab.base.schema import ALL, Names, Positive, Vec3
-from unilab.base.tensors import as_index, assign, constant
+from unilab.base.tensors import Chosen, as_index, assign, constant
 from unilab.managers.action import ActionTerm, Servos, driven
 from unilab.managers.env import Env
 from unisim import Constant
@@ -68,8 +68,9 @@ class JointPosition(ActionTerm):
         return torch.addcmul(self.to_control[1], self.to_control[0], target)
 
     def reset(self, mask: Tensor) -> None:
-        measured = self.robot.joint_pos + self.robot.encoder_bias
-        assign(self.target, mask, measured[:, self.joint_ids])
+        chosen = Chosen(mask)
+        measured = chosen.take(self.robot.joint_pos) + chosen.take(self.robot.encoder_bias)
+        assign(self.target, mask, chosen.spread(measured[:, self.joint_ids]))
 
 
 class JointTorque(ActionTerm):

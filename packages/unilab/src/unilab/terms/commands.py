@@ -1,12 +1,14 @@
 """Command terms."""
 
-from math import tau
+from collections.abc import Callable
+from functools import partial
+from math import pi, tau
 
 import torch
 from torch import Tensor
 
 from unilab.base.schema import Positive, Range, Share
-from unilab.base.tensors import assign
+from unilab.base.tensors import assign, constant
 from unilab.managers.command import CommandTerm
 from unilab.managers.env import Env
 from unisim import Marker
@@ -36,6 +38,9 @@ class UniformVelocity(CommandTerm):
         if self._standing:
             velocity *= env.rand(1) >= self._standing
         assign(self.value, mask, velocity)
+
+    def mirrors(self) -> list[Callable[[], None]]:
+        return [partial(_flip, self.value, (1.0, -1.0, -1.0))]
 
     def markers(self, env: Env, env_id: int) -> list[Marker]:
         """A green arrow for the command and a blue one for the velocity, each 0.5 s long."""
@@ -67,6 +72,16 @@ class GaitClock(CommandTerm):
         self.phase.add_(self._turn).remainder_(tau)
         self._show()
 
+    def mirrors(self) -> list[Callable[[], None]]:
+        """The other side's legs are half a cycle later, as in a walk, or in step, as in a hop."""
+
+        def shift(angle: float) -> None:
+            first, second = self.phase.chunk(2)
+            second.copy_(first + angle)
+            self._show()
+
+        return [partial(shift, pi), partial(shift, 0.0)]
+
     def _show(self) -> None:
         torch.cat([self.phase.sin(), self.phase.cos()], dim=1, out=self.value)
 
@@ -84,6 +99,14 @@ class UniformPosition(CommandTerm):
     def resample(self, env: Env, mask: Tensor) -> None:
         assign(self.value, mask, env.uniform(*self._ranges))
 
+    def mirrors(self) -> list[Callable[[], None]]:
+        return [partial(_flip, self.value, (1.0, -1.0, 1.0))]
+
     def markers(self, env: Env, env_id: int) -> list[Marker]:
         x, y, z = self.value[env_id].tolist()
         return [Marker((x, y, z), self._marker_radius, (0.1, 0.8, 0.2, 0.3))]
+
+
+def _flip(value: Tensor, signs: tuple[float, ...]) -> None:
+    first, second = value.chunk(2)
+    second.copy_(first * constant(signs, value.device))

@@ -14,6 +14,7 @@ from unilab.base.rotations import (
     rotate,
 )
 from unilab.base.schema import ALL, Names, Range
+from unilab.base.tensors import Chosen
 from unilab.managers.env import Env
 from unilab.managers.term import Term
 
@@ -32,9 +33,11 @@ def reset_root_state_uniform(
     yaw: Range = _NONE,
 ) -> None:
     """Move and turn the root from its default pose, along and about the world's axes."""
-    body, draw = env.scene[entity], env.uniform(x, y, z, roll, pitch, yaw)
-    pos, quat = body.default_root_pose
-    body.write_root_pose(mask, pos + draw[:, :3], quat_mul(quat_from_euler(draw[:, 3:]), quat))
+    body, chosen = env.scene[entity], Chosen(mask)
+    draw = chosen.uniform(env.rng, x, y, z, roll, pitch, yaw)
+    pos, quat = map(chosen.take, body.default_root_pose)
+    pose = pos + draw[:, :3], quat_mul(quat_from_euler(draw[:, 3:]), quat)
+    body.write_root_pose(mask, *map(chosen.spread, pose))
 
 
 def reset_joints_by_offset(
@@ -46,12 +49,12 @@ def reset_joints_by_offset(
     joints: Names = ALL,
 ) -> None:
     """Put the joints near the default pose, within their limits, and set their speeds."""
-    robot = env.scene[entity]
+    robot, chosen = env.scene[entity], Chosen(mask)
     ids = robot.ids("joint", joints)
-    pose = robot.default_joint_pos[:, ids]
-    count = pose.shape[1]
-    pos = (pose + env.uniform(*[position] * count)).clamp_(*robot.joint_limits[:, ids].unbind(-1))
-    robot.write_joint_state(mask, pos, env.uniform(*[velocity] * count), ids)
+    pose = chosen.take(robot.default_joint_pos)[:, ids]
+    pos, vel = (chosen.uniform(env.rng, *[each] * pose.shape[1]) for each in (position, velocity))
+    pos.add_(pose).clamp_(*chosen.take(robot.joint_limits)[:, ids].unbind(-1))
+    robot.write_joint_state(mask, chosen.spread(pos), chosen.spread(vel), ids)
 
 
 def push_by_setting_velocity(

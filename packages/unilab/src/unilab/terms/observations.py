@@ -9,6 +9,7 @@ from torch import Tensor
 from unilab.base.errors import ConfigError
 from unilab.base.rotations import quat_to_matrix
 from unilab.base.schema import ALL, Count, Names, Range
+from unilab.base.tensors import columns
 from unilab.managers.env import Env
 from unilab.managers.term import Term
 from unilab.terms.actions import JointPosition
@@ -96,7 +97,7 @@ def joint_pos_rel(env: Env, entity: str = "robot", joints: Names = ALL) -> Tenso
     """Joint positions as the encoders read them, less the default pose."""
     robot = env.scene[entity]
     offsets = robot.joint_pos + robot.encoder_bias - robot.default_joint_pos
-    return offsets[:, robot.ids("joint", joints)]
+    return columns(offsets, robot.ids("joint", joints))
 
 
 def joint_pos_sin_cos(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
@@ -109,7 +110,7 @@ def joint_pos_sin_cos(env: Env, entity: str = "robot", joints: Names = ALL) -> T
 def joint_vel(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
     """Joint speeds."""
     robot = env.scene[entity]
-    return robot.joint_vel[:, robot.ids("joint", joints)]
+    return columns(robot.joint_vel, robot.ids("joint", joints))
 
 
 def joint_target_error(env: Env, action: str = "joint_position", entity: str = "robot") -> Tensor:

@@ -15,7 +15,7 @@ from unilab.base.draw import Draw
 from unilab.base.errors import ConfigError
 from unilab.base.reset_state import Layer
 from unilab.base.schema import ALL, Names
-from unilab.base.tensors import as_index, assign, constant
+from unilab.base.tensors import Chosen, as_index, assign, constant
 from unilab.managers.env import Env
 from unilab.managers.term import Term
 from unilab.scene.entity import Entity
@@ -68,8 +68,10 @@ class _Randomizer(Term):
         self._draws.append((draw, layer, shape, where))
 
     def __call__(self, env: Env, mask: Tensor) -> None:
+        chosen = Chosen(mask)
         for draw, layer, shape, where in self._draws:
-            scale, offset = draw.effect(draw.sample(shape, env.rng, env.device))
+            sample = draw.sample((chosen.count, *shape[1:]), env.rng, env.device)
+            scale, offset = draw.effect(chosen.spread(sample))
             if where is not None:
                 scale, offset = torch.where(where, scale, 1.0), torch.where(where, offset, 0.0)
             env.transaction.write_layer(layer, mask, scale, offset)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from unilab.base.errors import ConfigError
 from unilab.base.schema import ALL, Names, NonNegative, Positive, Share
-from unilab.base.tensors import constant
+from unilab.base.tensors import closeness, columns, constant, squares
 from unilab.managers.env import Env
 from unilab.terms.commands import GaitClock
 
@@ -26,16 +26,16 @@ def track_linear_velocity(
     env: Env, std: Positive = 0.4, command: str = "velocity", entity: str = "robot"
 ) -> Tensor:
     """exp(-|commanded - actual planar velocity|² / std²), in the root's frame."""
-    error = env.commands[command].value[:, :2] - env.scene[entity].root_lin_vel_b[:, :2]
-    return (error.square().sum(1) * (-1 / std**2)).exp()
+    wanted = env.commands[command].value[:, :2]
+    return closeness(env.scene[entity].root_lin_vel_b[:, :2], wanted, std)
 
 
 def track_angular_velocity(
     env: Env, std: Positive = 0.4, command: str = "velocity", entity: str = "robot"
 ) -> Tensor:
     """exp(-(commanded - actual yaw rate)² / std²), in the root's frame."""
-    error = env.commands[command].value[:, 2] - env.scene[entity].root_ang_vel_b[:, 2]
-    return (error.square() * (-1 / std**2)).exp()
+    wanted = env.commands[command].value[:, 2:3]
+    return closeness(env.scene[entity].root_ang_vel_b[:, 2:], wanted, std)
 
 
 def feet_gait(
@@ -57,7 +57,7 @@ def feet_gait(
     error = torch.sub(clearance, swing, alpha=height)
     if reach and env.scene.terrain is not None:
         error -= swing * env.scene.terrain.rise_near(env.scene.sensor_pos_w(sensor), reach)
-    return (error.square().sum(1) * (-1 / std**2)).exp()
+    return closeness(error, None, std)
 
 
 def swing_load(env: Env, sensor: str, phases: tuple[Share, ...], clock: str = "gait") -> Tensor:
@@ -99,12 +99,12 @@ def vertical_speed_l2(env: Env, entity: str = "robot") -> Tensor:
 
 def roll_pitch_rate_l2(env: Env, entity: str = "robot") -> Tensor:
     """Roll rate² + pitch rate² of the root."""
-    return env.scene[entity].root_ang_vel_b[:, :2].square().sum(1)
+    return squares(env.scene[entity].root_ang_vel_b[:, :2])
 
 
 def flat_orientation_l2(env: Env, entity: str = "robot") -> Tensor:
     """Squared sine of the root's tilt."""
-    return env.scene[entity].projected_gravity_b[:, :2].square().sum(1)
+    return squares(env.scene[entity].projected_gravity_b[:, :2])
 
 
 def base_height_l2(env: Env, height: float, entity: str = "robot") -> Tensor:
@@ -115,9 +115,8 @@ def base_height_l2(env: Env, height: float, entity: str = "robot") -> Tensor:
 def joint_deviation_l2(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
     """Σ (angle - default angle)² over the joints."""
     robot = env.scene[entity]
-    return (
-        (robot.joint_pos - robot.default_joint_pos)[:, robot.ids("joint", joints)].square().sum(1)
-    )
+    ids = robot.ids("joint", joints)
+    return squares(columns(robot.joint_pos, ids), columns(robot.default_joint_pos, ids))
 
 
 def joint_cosine(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
@@ -129,7 +128,7 @@ def joint_cosine(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor
 def joint_vel_l2(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:
     """Σ speed² over the joints."""
     robot = env.scene[entity]
-    return robot.joint_vel[:, robot.ids("joint", joints)].square().sum(1)
+    return squares(columns(robot.joint_vel, robot.ids("joint", joints)))
 
 
 def joint_pos_limits(
@@ -144,14 +143,14 @@ def joint_pos_limits(
 
 def actuator_force_l2(env: Env, entity: str = "robot") -> Tensor:
     """Σ force² over the actuators."""
-    return env.scene[entity].actuator_force.square().sum(1)
+    return squares(env.scene[entity].actuator_force)
 
 
 def action_l2(env: Env) -> Tensor:
     """Σ action², as the policy gave it."""
-    return env.actions.current.square().sum(1)
+    return squares(env.actions.current)
 
 
 def action_rate_l2(env: Env) -> Tensor:
     """Σ (action - last action)²."""
-    return (env.actions.current - env.actions.previous).square().sum(1)
+    return squares(env.actions.current, env.actions.previous)

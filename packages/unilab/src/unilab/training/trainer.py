@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,7 @@ from unilab.rl.runtime.process import Collector
 from unilab.rl.runtime.server import ActionServer
 from unilab.training.building import first_envs, open_env
 from unilab.training.evaluation import build_scores
+from unilab.training.mirroring import symmetry_for
 from unilab.training.tensor_runtime import divide_threads, has_collector
 
 _log = logging.getLogger("unilab")
@@ -86,6 +87,7 @@ def open_trainer(
             envs = env = stack.enter_context(make_env())
             built, evaluated = BuiltEnv.of(env), _try_the_evaluation(cfg, placement, resumption)
             setup = LearnerSetup(as_read_by(cfg.algo, env), env, seed, placement.learner, ranks)
+        setup = replace(setup, _symmetry=symmetry_for(cfg, setup.shape.action_dim))
         groups, learner = setup.shape.actor_groups, cfg.algo.make_learner(setup)
         require_same(of_groups(built.layout, groups), of_groups(evaluated, groups))
         if resumption is not None:

@@ -99,7 +99,7 @@ class Page:
             self._look_at(views[(views.index(self._env) + move) % len(views)])
 
     def _look_at(self, env: int | None) -> None:
-        """Stage one env as the plan's camera would, or with None the whole grid."""
+        """Show one env as the plan's camera would, or with None the whole grid."""
         grid, camera, wanted = self._grid, self._viewer.camera, self._grid.camera
         self._env = env
         camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_FREE, -1

@@ -93,7 +93,7 @@ eval:
     body_position_error: {}
     anchor_position_error: {}
 
-training: {max_env_steps: 10000000}
+training: {max_env_steps: 3500000}
 
 tuning:
   ppo:
@@ -101,7 +101,8 @@ tuning:
       actor_hidden: [128, 64]
       critic_hidden: [128, 64]
       initial_std: 0.4
-      horizon: 12
+      optimizer: muon
+      horizon: 8
       epochs: 3
       minibatches: 6
       gamma: 0.97

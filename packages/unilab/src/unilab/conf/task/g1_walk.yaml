@@ -3,7 +3,7 @@ description: A Unitree G1 humanoid walks at a commanded velocity.
 defaults: [../robot/g1]
 
 env:
-  num_envs: 512
+  num_envs: 2048
   episode_length_s: 20
   substeps: 4
   physics: {timestep_s: 0.005, integrator: implicitfast, cone: pyramidal, impratio: 1}
@@ -98,7 +98,7 @@ eval:
     foot_lift: {params: {sensor: feet}}
     alternating_steps: {params: {sensor: feet}}
 
-training: {max_env_steps: 8000000}
+training: {max_env_steps: 3000000}
 
 tuning:
   ppo:
@@ -106,8 +106,10 @@ tuning:
       actor_hidden: [128, 64]
       critic_hidden: [128, 64]
       initial_std: 0.5
-      horizon: 16
-      epochs: 2
+      optimizer: muon
+      symmetry: auto
+      horizon: 4
+      epochs: 3
       minibatches: 6
       gamma: 0.975
       lam: 0.9

@@ -35,7 +35,7 @@ eval:
           blocks: null
     terminations: {left_tile: null}
 
-training: {max_env_steps: 15000000}
+training: {max_env_steps: 5000000}
 
 tuning:
   ppo:
@@ -44,7 +44,7 @@ tuning:
       critic_hidden: [128, 64]
       horizon: 8
       gamma: 0.97
-  appo: {algo: *on_policy, max_env_steps: 15000000}
+  appo: {algo: *on_policy}
   sac: {max_env_steps: 5000000}
 
 camera: {distance: 2, elevation_deg: -20}

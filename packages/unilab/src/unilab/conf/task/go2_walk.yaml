@@ -1,7 +1,7 @@
 description: A Unitree Go2 trots at a commanded velocity.
 
 env:
-  num_envs: 512
+  num_envs: 2048
   episode_length_s: 20
   substeps: 4
   physics: {timestep_s: 0.005, integrator: implicitfast, cone: pyramidal, impratio: 1}
@@ -93,7 +93,7 @@ eval:
     fall_rate: {params: {height: 0.15, limit_deg: 60}}
     foot_lift: {params: {sensor: feet}}
 
-training: {max_env_steps: 3000000}
+training: {max_env_steps: 1400000}
 
 tuning:
   ppo:
@@ -101,15 +101,16 @@ tuning:
       actor_hidden: [64, 64]
       critic_hidden: [64, 64]
       initial_std: 0.5
-      horizon: 12
-      epochs: 2
+      optimizer: muon
+      symmetry: auto
+      horizon: 3
+      epochs: 3
       minibatches: 6
       gamma: 0.96
       lam: 0.85
       target_kl: 0.03
   appo:
     algo: *on_policy
-    max_env_steps: 2950000
   sac:
     algo:
       action_limit: 2

@@ -72,11 +72,12 @@ eval:
     success_rate: {func: unilab.tasks.turn.FullTurn, params: {floor: -0.005}}
     turns: {func: unilab.tasks.turn.Turns}
 
-training: {max_env_steps: 3000000}
+training: {max_env_steps: 1500000}
 
 tuning:
   ppo:
-    algo: &on_policy {initial_std: 0.7, gamma: 0.95, target_kl: 0.03, entropy_weight: 0.001}
+    algo: &on_policy
+      {optimizer: muon, horizon: 8, initial_std: 0.7, gamma: 0.95, target_kl: 0.03, entropy_weight: 0.001}
   appo:
     algo: *on_policy
 

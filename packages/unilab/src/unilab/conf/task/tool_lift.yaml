@@ -82,11 +82,12 @@ eval:
   scores:
     success_rate: {func: unilab.tasks.lift.HeldAtGoal, params: {radius: 0.05, seconds: 1}}
 
-training: {max_env_steps: 1500000}
+training: {max_env_steps: 800000}
 
 tuning:
   ppo:
-    algo: &on_policy {horizon: 12, epochs: 5, gamma: 0.95, lam: 0.85, entropy_weight: 0.002}
+    algo: &on_policy
+      {optimizer: muon, horizon: 8, epochs: 4, gamma: 0.95, lam: 0.85, entropy_weight: 0.002}
   appo:
     algo: *on_policy
 

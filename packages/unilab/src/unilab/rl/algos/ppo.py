@@ -1,21 +1,26 @@
 """PPO with an asymmetric critic: collect `horizon` steps from every env, then learn from them."""
 
+import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
 from unilab.base.errors import ConfigError
 from unilab.base.schema import Count, NonNegative, Positive, Share
-from unilab.base.threads import one_torch_thread
+from unilab.base.tensors import may_have
+from unilab.base.threads import one_torch_thread, torch_threads
+from unilab.rl import fused
 from unilab.rl.env import EnvShape
 from unilab.rl.learner import Learner, LearnerCfg, LearnerSetup
 from unilab.rl.memory import require_memory
-from unilab.rl.networks import GaussianActor, gaussian_kl, gaussian_log_prob
-from unilab.rl.optimizer import Adam
+from unilab.rl.networks import GaussianActor, gaussian_kl, gaussian_log_prob, infer, kernel_spec
+from unilab.rl.optimizer import Adam, Muon
 from unilab.rl.returns import generalized_advantages
+from unilab.rl.symmetry import Mirror, Symmetry, balance, mirror_of_weights, tie
 
 _RATE_RANGE = (1e-5, 1e-2)
 _RATE_FACTOR = 1.5
@@ -34,6 +39,10 @@ class OnPolicyCfg(LearnerCfg):
     #: this, a penalty pulls the update back. `null` fixes the rate
     target_kl: Positive | None = 0.02
     max_grad_norm: Positive = 1.0  #: Gradient clipping
+    #: `muon` orthogonalizes the steps of hidden linear layers, and needs fewer samples
+    optimizer: Literal["adam", "muon"] = "adam"
+    #: Tie the MLPs' weights so that they treat left and right alike. `auto`: if the task allows
+    symmetry: bool | Literal["auto"] = False
 
     def make_actor(self, shape: EnvShape, rng: torch.Generator) -> GaussianActor:
         body = self._body("actor", shape.actor_inputs, shape.action_dim, rng)
@@ -83,6 +92,8 @@ class Samples(NamedTuple):
 class OnPolicy(Learner):
     """PPO's update. A subclass says where the rollouts come from."""
 
+    optimizer: Adam
+
     def __init__(self, cfg: OnPolicyCfg, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self.cfg, self.shape, ranks = cfg, setup.shape, setup.ranks
@@ -91,13 +102,39 @@ class OnPolicy(Learner):
         self.actor = cfg.make_actor(setup.shape, weights).to(setup.device)
         self.critic = cfg.make_critic(setup.shape, weights).to(setup.device)
         parameters = [*self.actor.parameters(), *self.critic.parameters()]
-        self.optimizer = Adam(parameters, cfg.learning_rate, cfg.max_grad_norm, ranks=ranks)
+        if cfg.optimizer == "muon":
+            matrices = [*_hidden_matrices(self.actor), *_hidden_matrices(self.critic)]
+            self.optimizer = Muon(parameters, matrices, cfg.learning_rate, cfg.max_grad_norm, ranks)
+        else:
+            self.optimizer = Adam(parameters, cfg.learning_rate, cfg.max_grad_norm, ranks=ranks)
         self.parts = {"actor": self.actor, "critic": self.critic, "optimizer": self.optimizer}
+        self._input_mirrors: list[Mirror] = []
+        if setup._symmetry is not None:
+            self._tie(setup._symmetry)
+
+    def load_state_dict(self, saved: Mapping[str, Any]) -> None:
+        super().load_state_dict(saved)
+        weights, mirror = self.optimizer.flat, self.optimizer.mirror
+        if mirror and not torch.allclose(mirror(weights), weights, atol=1e-6):
+            self.optimizer.mirror, self._input_mirrors = None, []
+            logging.getLogger("unilab").warning(
+                "this policy began without algo.symmetry, and tying its weights now would spoil "
+                "it, so it goes on untied"
+            )
 
     def update(self, rollout: Rollout, progress: float) -> dict[str, Tensor]:
+        """The kernel has threads of its own, which torch's would get in the way of."""
+        specs = [spec for spec in map(kernel_spec, (self.actor, self.critic)) if spec]
+        threads = torch.get_num_threads()
+        with torch_threads(1 if len(specs) == 2 else threads):
+            return self._update(rollout, progress, specs, threads)
+
+    def _update(
+        self, rollout: Rollout, progress: float, specs: list[fused.MlpSpec], threads: int
+    ) -> dict[str, Tensor]:
         cfg, actor, critic = self.cfg, self.actor, self.critic
         with torch.no_grad():
-            samples = self._prepare(rollout)
+            samples = self._prepare(rollout, threads)
             old_log_std = actor.log_std.clone()
         if cfg.target_kl is None:
             self.optimizer.rate.fill_(cfg.learning_rate * cfg.pace(progress))
@@ -106,15 +143,21 @@ class OnPolicy(Learner):
         for _ in range(cfg.epochs):
             order = torch.randperm(len(samples[0]), generator=self.rng, device=self.device)
             for chosen in order.tensor_split(cfg.minibatches):
-                minibatch = Samples(*(column.index_select(0, chosen) for column in samples))
-                loss, parts = self._loss(minibatch, old_log_std)
-                self.optimizer.minimize(loss)
+                if len(specs) == 2:
+                    packed, parts = self._gradient(specs, samples, chosen, old_log_std, threads)
+                    self.optimizer.step(packed, threads)
+                else:
+                    minibatch = Samples(*(column.index_select(0, chosen) for column in samples))
+                    loss, parts = self._loss(minibatch, old_log_std)
+                    self.optimizer.minimize(loss)
                 logs.append(parts)
                 actor.bound_std()
 
         if cfg.normalize_observations:  # only now, so that the rollout was seen as it was acted on
             actor.normalizer.update(rollout.actor_observations.flatten(0, 1), self.ranks)
             critic.normalizer.update(rollout.critic_observations.flatten(0, 1), self.ranks)
+            for network, mirror in zip((actor, critic), self._input_mirrors, strict=False):
+                balance(network.normalizer, mirror)
         policy_loss, value_loss, kl = self.ranks.mean(torch.stack(logs[-cfg.minibatches :]).mean(0))
         if cfg.target_kl is not None:
             self._adapt_rate(kl, cfg.target_kl * cfg.pace(progress))
@@ -143,15 +186,34 @@ class OnPolicy(Learner):
             loss = loss + _KL_WALL * (kl - 2 * cfg.target_kl).relu()
         return loss, torch.stack([policy_loss, value_loss, kl]).detach()
 
-    def _prepare(self, rollout: Rollout) -> Samples:
+    def _gradient(
+        self,
+        specs: list[fused.MlpSpec],
+        samples: Samples,
+        chosen: Tensor,
+        old_log_std: Tensor,
+        threads: int,
+    ) -> tuple[Tensor, Tensor]:
+        """`_loss`, differentiated by the kernel: the gradient for `Adam.step`, and the parts."""
+        cfg, packed = self.cfg, torch.empty(len(self.optimizer.flat) + 1)
+        log_stds = self.actor.log_std, old_log_std
+        for wall in (0.0, _KL_WALL):  # which is seldom met, and only the first pass can tell
+            settings = cfg.clip, cfg.value_weight, cfg.entropy_weight, wall
+            parts = fused.ppo_gradient(specs, samples, chosen, log_stds, settings, packed, threads)
+            if cfg.target_kl is None or not parts[2] > 2 * cfg.target_kl:
+                break
+        packed[-1] = sum(parts)
+        return packed, torch.tensor(parts)
+
+    def _prepare(self, rollout: Rollout, threads: int = 1) -> Samples:
         valid, cfg = rollout.valid, self.cfg
-        critic_inputs = self.critic.normalizer(rollout.critic_observations)
-        values = self.critic.compute(critic_inputs)[..., 0]
+        critic_inputs = rollout.critic_observations.new_empty(rollout.critic_observations.shape)
+        values = infer(self.critic, rollout.critic_observations, threads, critic_inputs)[..., 0]
         weights = torch.where(valid, rollout.ratios, 0.0)
         advantages = generalized_advantages(
             rollout.rewards,
             values,
-            self.critic(rollout.final_critic_observations)[..., 0],
+            infer(self.critic, rollout.final_critic_observations, threads)[..., 0],
             rollout.terminated,
             rollout.truncated,
             weights.clamp(max=1),
@@ -160,7 +222,7 @@ class OnPolicy(Learner):
         )
         weighted = advantages * weights.clamp(min=1)  # by the whole ratio; see appo.py
         centred = weighted - weights * (weighted.sum() / weights.sum().clamp(min=1e-8))
-        columns = (
+        columns = [
             self.actor.normalizer(rollout.actor_observations),
             critic_inputs,
             rollout.actions,
@@ -169,9 +231,24 @@ class OnPolicy(Learner):
             centred / ((centred.square().sum() / valid.sum().clamp(min=1)).sqrt() + 1e-8),
             advantages + values,
             valid.float(),
-        )
-        masks = {2: valid, 3: valid[..., None]}
-        return Samples(*(torch.where(masks[c.ndim], c, 0.0).flatten(0, 1) for c in columns))
+        ]
+        if may_have(~valid):
+            masks = {2: valid, 3: valid[..., None]}
+            columns = [torch.where(masks[column.ndim], column, 0.0) for column in columns]
+        return Samples(*(column.flatten(0, 1).float().contiguous() for column in columns))
+
+    def _tie(self, symmetry: Symmetry) -> None:
+        action, shape = symmetry.action, self.shape
+        inputs = [symmetry.of_groups(shape.actor_groups), symmetry.of_groups(shape.critic_groups)]
+        parts = [
+            Mirror(action.sources, action.signs.abs()),  # of log_std
+            mirror_of_weights(self.actor, inputs[0], action),
+            mirror_of_weights(self.critic, inputs[1], Mirror.in_pairs(1)),
+        ]
+        mirror = Mirror.joined(parts).to(self.device)
+        tie(self.optimizer.flat, mirror)
+        self.optimizer.mirror = mirror
+        self._input_mirrors = [each.to(self.device) for each in inputs]
 
     def _adapt_rate(self, kl: Tensor, target: float) -> None:
         """The KL grows about as the square of the rate, so this goes half way to the target."""
@@ -188,11 +265,11 @@ class Ppo(OnPolicy):
         self._env = setup.env
 
     def iterate(self, progress: float) -> dict[str, Tensor]:
-        return self.update(self.collect(), progress)
+        return self.update(self.collect(torch.get_num_threads()), progress)
 
     @one_torch_thread()
-    def collect(self) -> Rollout:
-        steps = self._take_steps()
+    def collect(self, threads: int = 1) -> Rollout:
+        steps = self._take_steps(threads)
         columns = {
             name: [vars(step)[name] for step in steps]
             for name in vars(steps[0])
@@ -203,7 +280,7 @@ class Ppo(OnPolicy):
         )
 
     @torch.inference_mode()  # which spares each of the env's small operations some bookkeeping
-    def _take_steps(self) -> list[Rollout]:
+    def _take_steps(self, threads: int) -> list[Rollout]:
         """A rollout without its first axis, for each step."""
         env, shape, steps = self._env, self.shape, []
         size = (self.cfg.horizon, env.num_envs, env.action_dim)
@@ -211,7 +288,7 @@ class Ppo(OnPolicy):
         observations = env.observations
         for noise in noises * self.actor.log_std.exp():
             actor_observations = shape.for_actor(observations).to(self.device)
-            means = self.actor(actor_observations)
+            means = infer(self.actor, actor_observations, threads)
             step = env.step((actions := means + noise).to(env.device))
             steps.append(
                 Rollout(
@@ -228,6 +305,11 @@ class Ppo(OnPolicy):
             )
             observations = step.observations
         return steps
+
+
+def _hidden_matrices(network: nn.Module) -> list[Tensor]:
+    """The weights of every linear layer but the last."""
+    return [module.weight for module in network.modules() if isinstance(module, nn.Linear)][:-1]
 
 
 def _require_workable_batch(cfg: OnPolicyCfg, env: EnvShape, device: torch.device) -> None:

@@ -2,7 +2,7 @@
 description: $description
 
 env:
-  num_envs: 512
+  num_envs: 1024
   episode_length_s: 20
   substeps: 4
   physics: $physics
@@ -85,7 +85,7 @@ eval:
     yaw_rate_error: {}
     fall_rate: {params: {height: $fallen, limit_deg: 60}}
 
-training: {max_env_steps: 4000000}
+training: {max_env_steps: 2000000}
 
 tuning:
   ppo:
@@ -93,7 +93,9 @@ tuning:
       actor_hidden: [64, 64]
       critic_hidden: [64, 64]
       initial_std: 0.5
-      horizon: 20
+      optimizer: muon
+      symmetry: auto
+      horizon: 10
       epochs: 3
       minibatches: 6
       gamma: 0.985

@@ -2,7 +2,7 @@
 description: $description
 
 env:
-  num_envs: 512
+  num_envs: 2048
   episode_length_s: 20
   substeps: 4
   physics: $physics
@@ -21,7 +21,7 @@ env:
   actions:
     joint_position:
       params:
-        scale: 0.3
+        scale: $scale
         joints: &driven $joints
 
   commands:
@@ -51,8 +51,8 @@ env:
 
   min_reward: 0 # so that falling never pays
   rewards:
-    track_linear_velocity: {weight: 1.5, params: {std: $loose}}
-    track_closely: {func: track_linear_velocity, weight: 1.5, params: {std: $close}}
+    track_linear_velocity: {weight: $loose_weight, params: {std: $loose}}
+    track_closely: {func: track_linear_velocity, weight: $close_weight, params: {std: $close}}
     track_angular_velocity: {weight: $turning, params: {std: $turning_std}}
     feet_gait:
       weight: 2.5
@@ -61,7 +61,7 @@ env:
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
     flat_orientation_l2: {weight: -2}
-    action_rate_l2: {weight: -0.02}
+    action_rate_l2: {weight: $jitter}
     joint_deviation_l2: {weight: -0.1}
     # too_fast: {func: my_terms.joint_speed_over, weight: -0.1, params: {limit: 10}}
 
@@ -104,8 +104,10 @@ tuning:
       actor_hidden: $hidden
       critic_hidden: $hidden
       initial_std: 0.5
+      optimizer: muon
+      symmetry: auto
       horizon: $horizon
-      epochs: $epochs
+      epochs: 3
       minibatches: 6
       gamma: $gamma
       lam: $lam

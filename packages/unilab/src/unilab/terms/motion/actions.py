@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from unilab.base.schema import ALL, Names, NonNegative
-from unilab.base.tensors import as_index
+from unilab.base.tensors import as_index, columns
 from unilab.managers.action import ActionTerm, driven
 from unilab.managers.env import Env
 from unilab.terms.motion.commands import Motion
@@ -37,6 +37,6 @@ class MotionJointPosition(ActionTerm):
     def __call__(self, env: Env, action: Tensor) -> Tensor:
         pos, vel = self._motion.value.chunk(2, dim=1)
         target = torch.add(pos - self._motion.robot.encoder_bias, vel, alpha=self._lead_s)
-        target = target[:, self._ids]
+        target = columns(target, self._ids)
         target[:, : self.dim].add_(action, alpha=self._scale)
         return target

@@ -14,7 +14,7 @@ from unilab.base.rotations import (
     rotate_back,
 )
 from unilab.base.schema import ALL, Names, NonNegative, Share
-from unilab.base.tensors import assign, constant
+from unilab.base.tensors import Chosen, assign, columns, constant
 from unilab.managers.command import CommandTerm
 from unilab.managers.env import Env
 from unilab.motion.npz import read_npz
@@ -57,7 +57,10 @@ class Motion(CommandTerm):
         """The tracked bodies' places in the entity, the anchor's first."""
         if len(self.bodies) < 2:
             raise ConfigError("`bodies` has only the anchor; name the bodies to track")
-        self._body_ids = torch.tensor(self.bodies, device=env.device)
+        count = len(self.robot.layout.bodies)
+        blocks = torch.arange(13 * count).split([3 * count, 4 * count, 6 * count])
+        by_body = torch.cat([block.view(count, -1) for block in blocks], 1)
+        self._state_columns = by_body[self.bodies].flatten().to(env.device)
 
         # The clip as tables with a row for each step. A body's state is its pose and velocities.
         parts = ("body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w")
@@ -78,18 +81,19 @@ class Motion(CommandTerm):
 
     def resample(self, env: Env, mask: Tensor) -> None:
         start = torch.zeros_like(self.frame) if self._from_start else self._draw_starts(env)
-        root, joints = self.clip_root[start], self.clip_joints.index_select(0, start)
-        noise = (2 * env.rand(len(self._noise)) - 1) * constant(self._noise, env.device)
+        chosen = Chosen(mask)
+        root, joints = self.clip_root[chosen.take(start)], self.clip_joints[chosen.take(start)]
+        draws = chosen.uniform(env.rng, *[(-1.0, 1.0)] * len(self._noise))
+        noise = draws * constant(self._noise, env.device)
         quat = quat_mul(quat_from_rotation_vector(noise[:, :3]), root[:, 3:7])
         velocity = root[:, 7:] + noise[:, 3:9]
         pos, vel = joints.chunk(2, dim=1)
         robot = self.robot
-        robot.write_root_pose(mask, root[:, :3], quat)
         spin_b = rotate_back(quat_to_matrix(quat), velocity[:, 3:])
-        robot.add_root_velocity(mask, velocity[:, :3], spin_b)
-        robot.write_joint_state(
-            mask, (pos + noise[:, 9:]).clamp_(*robot.joint_limits.unbind(-1)), vel
-        )
+        pos = (pos + noise[:, 9:]).clamp_(*chosen.take(robot.joint_limits).unbind(-1))
+        robot.write_root_pose(mask, chosen.spread(root[:, :3]), chosen.spread(quat))
+        robot.add_root_velocity(mask, chosen.spread(velocity[:, :3]), chosen.spread(spin_b))
+        robot.write_joint_state(mask, chosen.spread(pos), chosen.spread(vel))
         assign(self.frame, mask, start + 1)
         self._show()
 
@@ -116,13 +120,11 @@ class Motion(CommandTerm):
         derived = self._env.bridge.derived
         if (self, "anchor") not in derived:
             wanted, anchor = self.clip_bodies[:, 0].index_select(0, self.frame), self.bodies[0]
-            rows = (
-                (wanted[:, :3] - self.robot.body_pos_w[:, anchor])[:, None],
-                quat_to_matrix(wanted[:, 3:7]).mT[:, :2],
-                wanted[:, 7:].unflatten(1, (2, 3)),
-            )
+            clip_axes = quat_to_matrix(wanted[:, 3:7])
+            offset = wanted[:, :3] - self.robot.body_pos_w[:, anchor]
+            rows = offset, clip_axes[..., 0], clip_axes[..., 1], wanted[:, 7:10], wanted[:, 10:]
             axes = quat_to_matrix(self.robot.body_quat_w[:, anchor])
-            derived[self, "anchor"] = torch.cat(rows, dim=1) @ axes.contiguous()
+            derived[self, "anchor"] = torch.stack([rotate_back(axes, row) for row in rows], 1)
         seen: Tensor = derived[self, "anchor"]
         return seen
 
@@ -133,7 +135,9 @@ class Motion(CommandTerm):
 
     def _body_states(self) -> Tensor:
         parts = (self.robot.body_pos_w, self.robot.body_quat_w, self.robot.body_vel_w)
-        return torch.cat(parts, dim=2).index_select(1, self._body_ids)
+        return columns(torch.cat([part.flatten(1) for part in parts], 1), self._state_columns).view(
+            self._env.num_envs, -1, 13
+        )
 
     def _draw_starts(self, env: Env) -> Tensor:
         """Run-ups that would begin before the clip begin at its first frame, which gets its due."""

@@ -1,10 +1,12 @@
 """How far a robot's bodies are from a clip's, all in one pass."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
+
+from unilab.base.kernel import kernel_for
 
 Quantity = Literal[
     "anchor_position",
@@ -35,6 +37,14 @@ def tracking_errors(actual: Tensor, wanted: Tensor) -> TrackingErrors:
     For the bodies' poses, the clip is moved over the ground and turned about the vertical until its
     anchor has the robot's place and heading. So drift counts once, against the anchor.
     """
+    if actual.shape == wanted.shape and (library := kernel_for(actual, wanted)):
+        count, bodies, _ = actual.shape
+        tensors = actual.contiguous(), wanted.contiguous(), actual.new_empty(6 + 4 * bodies, count)
+        library.ul_tracking_errors(*(each.data_ptr() for each in tensors), count, bodies)
+        sums, offsets, heights = tensors[2].split([6, 3 * bodies, bodies])
+        by_name = dict(zip(get_args(Quantity), sums, strict=True))
+        return TrackingErrors(by_name, offsets.view(3, bodies, count), heights)
+
     # With the envs as the last axis, every operation below runs over long, contiguous rows.
     actual, wanted = actual.permute(2, 1, 0).contiguous(), wanted.permute(2, 1, 0).contiguous()
     gap = actual - wanted

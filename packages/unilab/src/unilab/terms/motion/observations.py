@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from unilab.base.schema import ALL, Names
+from unilab.base.tensors import columns
 from unilab.managers.env import Env
 from unilab.terms.motion.commands import Motion
 
@@ -27,4 +28,4 @@ def motion_joint_error(
 ) -> Tensor:
     """The clip's joint angles less the encoders' readings."""
     robot, wanted = env.scene[entity], env.commands.of_type(command, Motion).value.chunk(2, dim=1)
-    return (wanted[0] - robot.joint_pos - robot.encoder_bias)[:, robot.ids("joint", joints)]
+    return columns(wanted[0] - robot.joint_pos - robot.encoder_bias, robot.ids("joint", joints))
