@@ -65,7 +65,7 @@ def cpp(session: nox.Session) -> None:
 
 @nox.session
 def sanitize(session: nox.Session) -> None:
-    """The executor's and the kernel's tests, under GCC's address and undefined-behaviour sanitizers."""
+    """The executor's and the kernel's tests, under GCC's ASan and UBSan."""
     best = "from mjbatch.vector.library import load_core; print(load_core().build)"
     build = subprocess.check_output(["python", "-c", best], text=True).strip()
     # Python is not linked with these, and the sanitizer must be loaded before anything else.

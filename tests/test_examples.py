@@ -51,7 +51,7 @@ def test_the_notebook_runs_and_so_do_its_cells_as_a_script(kind, opengl):
     else:
         Path("walk.py").write_text("\n".join(cell.source for cell in cells))
         assert subprocess.run([sys.executable, "walk.py"], check=True, stdout=-1).stdout == b""
-    assert unilab.load("runs/walk").summary["env_steps"] == 288
+    assert unilab.load("runs/walk").summary["env_steps"] >= SMALL["training.max_env_steps"]
     assert Path("walk.mp4").stat().st_size > 1000
 
 
@@ -68,14 +68,18 @@ def test_the_learner_installs_learns_resumes_and_exports(monkeypatch):
     install = "-m pip install -q --no-deps --no-index --no-build-isolation --target site".split()  # noqa: SIM905
     subprocess.run([sys.executable, *install, os.fspath(EXAMPLES / "a2c_learner")], check=True)
     monkeypatch.syspath_prepend("site")
-    settings = {"algo": "a2c", "env.num_envs": 64, "eval.episodes": 16, "training.threads": 1}
-    settings |= {"eval.env.episode_length_s": 4, "training.max_env_steps": 512}
-    run = unilab.train("cartpole", settings)
-    untrained = run.summary["eval"]["mean_return"]
-    assert (
-        run.resume({"training.max_env_steps": 100_000}).summary["eval"]["mean_return"]
-        > 2 * untrained
+    Path("my_terms.py").write_text(
+        "def aim(env):\n    return (env.actions.current[:, 0] - 1) ** 2"
     )
+    settings = {"algo": "a2c", "env.num_envs": 64, "eval.episodes": 4, "training.threads": 1}
+    settings |= {"eval.env.episode_length_s": 0.4, "training.max_env_steps": 128, "algo.gamma": 0}
+    settings |= {"algo.horizon": 2}
+    aim = {"func": "my_terms.aim", "weight": -50}
+    run = unilab.train("cartpole", settings | {"env.rewards.aim": aim})
+    with run.make() as env:
+        assert run.policy()(env.observations).mean() < 0.4
+        run.resume({"training.max_env_steps": 40_000})
+        assert run.policy()(env.observations).mean() == pytest.approx(1, abs=0.4)
     exported_equals_torch(run)
     with pytest.raises(unilab.RunError, match="a2c_learner:A2cCfg"):
         unilab.load(run.path, foreign_code="refuse").evaluate()

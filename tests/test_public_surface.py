@@ -61,7 +61,7 @@ MEMBERS = {
         write_joint_state""",
     "env.scene.terrain": "height",
 }
-HIDDEN = ("self", "_watcher", "_serve", "_folder")
+HIDDEN = ("self", "_watcher", "_serve", "_symmetry", "_folder")
 # In JSON, the levels whose keys are the user's names, and the parts that are pinned elsewhere.
 NAMED = r"(commands|sensors|entities|families|variants|terrain)$"
 OPAQUE = r"(config|params|layout|g\.json\.versions|generated|sensors\.\*)$"

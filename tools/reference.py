@@ -163,7 +163,9 @@ def learner_sections() -> Iterator[str]:
 
 def keys_page() -> str:
     tuning = "Only in a task file. It applies when that learner is chosen; an override beats it."
-    draw = "A parameter of a [randomization term](hardware.md#randomization). " + str(inspect.getdoc(Draw))
+    draw = "A parameter of a [randomization term](hardware.md#randomization). " + str(
+        inspect.getdoc(Draw)
+    )
     last = [
         section("`tuning.LEARNER`", key_rows(TuningCfg).values(), tuning),
         section("Any term", key_rows(TermCfg).values()),

@@ -13,9 +13,7 @@ class A2cCfg(LearnerCfg):
     """Its fields are keys of `algo`, beside those of every learner."""
 
     name: str = "a2c"
-    horizon: int = 8
-    learning_rate: float = 3e-3
-    noise: float = 0.4
+    noise: float = 0.6
 
     def make_learner(self, setup: LearnerSetup) -> Learner:
         return A2c(self, setup)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from learners import OURS, Mark, mean_curve
+from learners import OURS, Mark
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from physics import Costs
@@ -23,7 +23,7 @@ def bars(axes: Axes, title: str, rates: Mapping[str, float]) -> None:
 
 
 def draw(
-    path: Path, costs: Costs, rates: Mapping[str, float], curves: Mapping[str, list[list[Mark]]]
+    path: Path, costs: Costs, rates: Mapping[str, float], curves: Mapping[str, list[Mark]]
 ) -> None:
     figure = Figure(figsize=(13, 3.6), dpi=110, layout="constrained")
     physics, env, learner = figure.subplots(1, 3)
@@ -33,12 +33,10 @@ def draw(
     peers = {engine: rate for engine, rate in alone.items() if not engine.startswith("vector")}
     bars(physics, "Go2 physics, one thread", ours | peers)
     bars(env, "The go2_walk env", rates)
-    for name, runs in curves.items():
+    for (name, marks), line in zip(curves.items(), ("o-", "o-", "o:"), strict=True):
         colour = BLUE if name == OURS else GREY
-        for run in runs:
-            learner.plot(*np.array(run).T[1:], color=colour, alpha=0.3, linewidth=1)
-        learner.plot(*np.array(mean_curve(runs)).T[1:], "o-", color=colour, label=name, ms=3)
-    learner.set(title="PPO on that env, same settings", xlabel="seconds", ylabel="mean return")
+        learner.plot(*np.array(marks).T[1:], line, color=colour, label=name, ms=3)
+    learner.set(title="PPO on that env", xlabel="seconds", ylabel="mean return")
     learner.set_xlim(left=0)
     learner.legend(frameon=False)
     for axes in figure.axes:

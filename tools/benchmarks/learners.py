@@ -1,19 +1,21 @@
-"""Our PPO against rsl_rl's, on the go2_walk env with the same settings, seeds and step budget.
+"""The time that our PPO and rsl_rl's take to a given return, on the same envs and seeds.
 
-    tools/run python tools/benchmarks/learners.py [key=value ...]
+    tools/run python tools/benchmarks/learners.py [SEEDS [TASK ...]]
 
-Both are scored by the task's own evaluation, at each tenth of the budget and with the clock
-stopped. Neither logs or saves. Our `cooldown` is off, because rsl_rl has none. Both collect with
-one torch thread, which is faster beside the physics, and update with all.
+Ours trains as the task says. rsl_rl trains twice, with those of the task's settings that it has and
+with the ones that it comes with in Isaac Lab, and the better counts. Each is scored by the task's
+own evaluation with the clock stopped: ours at each eighth of its budget, rsl_rl whenever half of
+our whole time has passed, until it is there or has had six times that. Neither logs or saves. Both
+collect with one torch thread, which is faster beside the physics, and update with all.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
+from math import inf
 from time import perf_counter
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from report import cpu_name, table
 from rsl_rl.runners import OnPolicyRunner
@@ -22,19 +24,29 @@ from tensordict import TensorDict
 from unilab.adapters.rsl_rl import RslRlVecEnv
 from unilab.base.step import Observations
 from unilab.base.threads import one_torch_thread, torch_threads
-from unilab.config.loading import as_tree, load_config
+from unilab.config.loading import as_tree, listed, load_config
+from unilab.config.schema import Config
 from unilab.config.stored import evaluation_config
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
-from unilab.rl.algos.ppo import Ppo, PpoCfg
+from unilab.rl.algos.ppo import PpoCfg
 from unilab.rl.learner import LearnerSetup, as_read_by
 from unilab.training.building import open_env
 from unilab.training.evaluation import evaluate
+from unilab.training.mirroring import symmetry_for
 
-OURS, PEER = "UniLab", "rsl_rl"
-MARKS = 10
+OURS = "UniLab"
+GOALS = {"go2_walk": 130.0, "g1_walk": 135.0, "hand_turn": 5.0}
+"""About where each task first meets its scores."""
+PEERS = {
+    "rsl_rl, our settings": "",
+    "rsl_rl, its own": "algo={actor_hidden:[512,256,128],critic_hidden:[512,256,128],"
+    "activation:elu,initial_std:1,horizon:24,epochs:5,minibatches:4,gamma:0.99,lam:0.95,"
+    "target_kl:0.01,entropy_weight:0.01}",
+}
+MARKS, PATIENCE = 8, 6
 
-Trainee = tuple[Callable[[int], None], Callable[[Observations], torch.Tensor]]
-"""How to train for so many more iterations, and the policy."""
+Trainee = tuple[Callable[[float], object], Callable[[Observations], torch.Tensor]]
+"""How to train for one more iteration, given the spent share of the budget, and the policy."""
 
 
 class Mark(NamedTuple):
@@ -43,19 +55,21 @@ class Mark(NamedTuple):
     score: float
 
 
-def ours(algo: PpoCfg, env: ManagerBasedRlEnv, seed: int) -> Trainee:
-    learner = Ppo(algo, LearnerSetup(as_read_by(algo, env), env, seed))
+def ours(cfg: Config, env: ManagerBasedRlEnv) -> Trainee:
+    symmetry = symmetry_for(cfg, shape := as_read_by(cfg.algo, env))
+    learner = cfg.algo.make_learner(LearnerSetup(shape, env, cfg.training.seed, _symmetry=symmetry))
 
-    def learn(iterations: int) -> None:
-        for _ in range(iterations):
-            learner.iterate(0.0)
-            env.pop_log()  # as the adapter does for the peer
+    def learn(progress: float) -> None:
+        learner.iterate(progress)
+        env.pop_log()  # as the adapter does for the peer
 
-    return learn, lambda observations: learner.actor(observations["actor"])
+    return learn, lambda observations: learner.parts["actor"](observations["actor"])
 
 
-def peer(algo: PpoCfg, env: ManagerBasedRlEnv, seed: int) -> Trainee:
-    torch.manual_seed(seed)
+def peer(cfg: Config, env: ManagerBasedRlEnv) -> Trainee:
+    algo = cfg.algo
+    assert isinstance(algo, PpoCfg)
+    torch.manual_seed(cfg.training.seed)
     network = {
         "class_name": "MLPModel",
         "activation": algo.activation.replace("silu", "swish"),
@@ -91,54 +105,65 @@ def peer(algo: PpoCfg, env: ManagerBasedRlEnv, seed: int) -> Trainee:
 
     every = torch_threads(torch.get_num_threads())
     runner.alg.update = every(runner.alg.update)
-    return one_torch_thread()(runner.learn), policy
+    return one_torch_thread()(lambda _: runner.learn(1)), policy
 
 
-def curve(name: str, seed: int, overrides: Sequence[str]) -> list[Mark]:
-    cfg = load_config(["algo.cooldown=0", f"training.seed={seed}", *overrides])
-    assert isinstance(cfg.algo, PpoCfg)
+def curve(cfg: Config, our_s: float | None = None, limit_s: float = inf) -> list[Mark]:
+    """Ours, or with our whole time, rsl_rl's."""
     evaluation, batch = evaluation_config(as_tree(cfg), None), cfg.algo.horizon * cfg.env.num_envs
-    iterations, seconds, marks = -(-cfg.training.max_env_steps // (batch * MARKS)), 0.0, []
+    budget, samples, seconds, marks = cfg.training.max_env_steps, 0, 0.0, list[Mark]()
     with open_env(cfg) as env:
         env.stagger_episodes()
-        learn, policy = (ours if name == OURS else peer)(cfg.algo, env, seed)
-        for mark in range(1, MARKS + 1):
+        learn, policy = (peer if our_s else ours)(cfg, env)
+        while seconds < limit_s and (our_s or samples < budget):
             began = perf_counter()
-            learn(iterations)
-            seconds += perf_counter() - began
-            with open_env(evaluation) as trial:
-                score = evaluate(evaluation, trial, policy)["mean_return"]
-            marks.append(Mark(mark * iterations * batch, seconds, score))
-    print(f"{name}, seed {seed}:", *(f"{mark.score:.0f}" for mark in marks), file=sys.stderr)
+            learn(samples / budget)
+            samples, seconds = samples + batch, seconds + perf_counter() - began
+            if (2 * seconds / our_s if our_s else MARKS * samples / budget) >= len(marks) + 1:
+                with open_env(evaluation) as trial:
+                    score = evaluate(evaluation, trial, policy)["mean_return"]
+                marks.append(Mark(samples, seconds, score))
+                if our_s and score >= GOALS[cfg.task]:
+                    break
     return marks
 
 
-def measure(seeds: int, overrides: Sequence[str] = ()) -> dict[str, list[list[Mark]]]:
-    """A curve for each seed. The learners take turns, so that both meet the same machine."""
-    curves: dict[str, list[list[Mark]]] = {OURS: [], PEER: []}
-    for seed in range(seeds):
-        for name, runs in curves.items():
-            runs.append(curve(name, seed, overrides))
+def arrival(task: str, marks: list[Mark]) -> Mark | None:
+    return next((mark for mark in marks if mark.score >= GOALS[task]), None)
+
+
+def measure(task: str, seed: int, overrides: Sequence[str] = ()) -> dict[str, list[Mark]]:
+    """The second settings get only as long as the first took, since they then count no more."""
+    arguments = [f"task={task}", f"training.seed={seed}", *overrides]
+    curves = {OURS: curve(listed(load_config(arguments)))}
+    limit_s = PATIENCE * (our_s := curves[OURS][-1].seconds)
+    for name, settings in PEERS.items():
+        curves[name] = curve(listed(load_config([*arguments, *settings.split()])), our_s, limit_s)
+        limit_s = curves[name][-1].seconds
+    for name, marks in curves.items():
+        print(
+            task, seed, name, *(f"{m.seconds:.0f}s:{m.score:.1f}" for m in marks), file=sys.stderr
+        )
     return curves
 
 
-def mean_curve(runs: list[list[Mark]]) -> list[Mark]:
-    return [Mark(*row) for row in np.mean(np.array(runs), axis=0)]
+def as_table(races: Mapping[tuple[str, int], dict[str, list[Mark]]]) -> str:
+    def cell(task: str, marks: list[Mark]) -> str:
+        if first := arrival(task, marks):
+            return f"{first.seconds:.0f} s, {first.samples / 1e6:.1f} M samples"
+        return f"{max(mark.score for mark in marks):.3g} after {marks[-1].seconds:.0f} s"
+
+    rows = [
+        [f"`{task}`", str(seed), f"{GOALS[task]:g}", *(cell(task, m) for m in curves.values())]
+        for (task, seed), curves in races.items()
+    ]
+    return table([["Task", "Seed", "Return", OURS, *PEERS], *rows])
 
 
-def as_table(curves: dict[str, list[list[Mark]]]) -> str:
-    goal = max(mark.score for mark in mean_curve(curves[PEER]))
-    rows = [["PPO", "Final return, by seed", "Time", f"To the peer's best mean return, {goal:.1f}"]]
-    for name, runs in curves.items():
-        marks = mean_curve(runs)
-        first = next((mark for mark in marks if mark.score >= goal), None)
-        reached = (
-            f"{first.samples / 1e6:.1f} M samples, {first.seconds:.0f} s" if first else "Never"
-        )
-        finals = ", ".join(f"{run[-1].score:.1f}" for run in runs)
-        rows.append([name, finals, f"{marks[-1].seconds:.0f} s", reached])
-    return table(rows)
+def races(seeds: int, tasks: Iterable[str] = GOALS) -> dict[tuple[str, int], dict[str, list[Mark]]]:
+    return {(task, seed): measure(task, seed) for task in tasks for seed in range(seeds)}
 
 
 if __name__ == "__main__":
-    print(cpu_name(), as_table(measure(seeds=3, overrides=sys.argv[1:])), sep="\n")
+    seeds, *tasks = sys.argv[1:] or ["1"]
+    print(cpu_name(), as_table(races(int(seeds), tasks or GOALS)), sep="\n")

@@ -36,14 +36,14 @@ def against_peers() -> dict[str, str]:
 
     threads = sorted({1, CORES})
     costs = {name: physics.measure(name, 1024, threads, calls=25, warp=True) for name in MODELS}
-    rates, curves = envs.measure(seconds=10), learners.measure(seeds=3)
-    chart.draw(PAGE.parent / "images" / "peers.png", costs["go2"], rates, curves)
+    rates, races = envs.measure(seconds=10), learners.races(seeds=1)
+    chart.draw(PAGE.parent / "images" / "peers.png", costs["go2"], rates, races["go2_walk", 0])
     versions = ", ".join(f"{name} {version(name)}" for name in PEERS)
     return {
         "machine": f"On {CORES} cores of an {cpu_name()}, with {versions}.",
         "physics": physics.as_table(costs),
         "envs": envs.as_table(rates),
-        "learners": learners.as_table(curves),
+        "learners": learners.as_table(races),
     }
 
 

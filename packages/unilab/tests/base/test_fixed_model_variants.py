@@ -346,7 +346,7 @@ def test_v17_events_are_the_one_path_to_randomization(make, monkeypatch):
     commit, callers = MujocoBackend.commit, set()
 
     def spy(backend, payload):
-        callers.add(tuple(Path(frame.filename).name for frame in inspect.stack(0)[1:3]))
+        callers.add(tuple(Path(frame.filename).name for frame in inspect.stack(0)[2:4]))
         commit(backend, payload)
 
     monkeypatch.setattr(MujocoBackend, "commit", spy)

@@ -12,7 +12,7 @@ from unilab.base.errors import ConfigError
 from unilab.base.kernel import kernel, runnable_builds
 from unilab.base.tensors import assign, closeness, squares
 from unilab.rl.algos.ppo import PpoCfg, Samples
-from unilab.rl.networks import Normalizer, gaussian_log_prob, kernel_spec
+from unilab.rl.networks import Normalizer, gaussian_log_prob, infer, kernel_spec
 from unilab.rl.optimizer import Adam, Muon, orthogonalized
 from unilab.rl.symmetry import Mirror
 
@@ -87,7 +87,7 @@ def test_a_network_and_its_normalizer(same):
         seen[1, 0], seen[2, 0] = 1e6, torch.nan
         critic.normalizer.update(seen[1])
         critic.normalizer.update(seen[2])
-        return critic(seen), critic(seen[0, 0]), critic(seen[:0]), critic.normalizer.var
+        return [infer(critic, x, 3) for x in (seen, seen[0, 0], seen[:0])], critic.normalizer.var
 
     same(compute, 1e-4)
 
@@ -132,6 +132,7 @@ def test_rows_of_any_strides(same):
         b[3] = torch.nan
         assign(a[:, 1:4], mask, b[:, ::3])
         assign(a[:, 0], ~mask, 2)
+        assign(a[:, 1:], mask, a[:, :-1])
         assign(a[:, 4:], mask, b[0, :3])
         return a, squares(a), squares(a[:, :1], b[:, 2:3]), closeness(a, b, 3), squares(a, b[:1])
 

@@ -26,7 +26,7 @@ STRIDES = WALKS | {
     "alternating_steps": (0.95, 1),
 }
 CLIMBS = {"velocity_error": (0, 0.25), "fall_rate": (0, 0.05)}
-TRACKS = {"completion_rate": (0.9, 1), "body_position_error": (0, 0.08)}
+TRACKS = {"completion_rate": (0.99, 1), "body_position_error": (0, 0.08)}
 BALANCES = {"upright_share": (0.7, 1)}
 LIFTS = {"success_rate": (0.95, 1)}
 LIFTS_EVERY_FAMILY = LIFTS | {"families.*.success_rate": (0.9, 1)}
@@ -98,3 +98,18 @@ def test_from_the_makers_urdf_a_go2_walks_with_no_edit(robots):
     unilab("train", "task=go2_walk/walk.yaml", "training.run_dir=run")
     result = json.loads(unilab("eval", "run", "--json", ON_EXACT))
     assert all(low <= result[name] <= high for name, (low, high) in WALKS.items()), result
+
+
+TRAVELS = {"velocity_error": (0, 0.2), "yaw_rate_error": (0, 0.2), "fall_rate": (0, 0.05)}
+
+
+@pytest.mark.parametrize(
+    ("scene", "wanted"),
+    [("go2w", TRAVELS), ("spot", TRAVELS), ("so101", {"goals_reached": (0.9, 1)})],
+)
+def test_a_public_scene_learns_with_no_edit(robots, scene, wanted):
+    unilab("init", str(robots.parent / "zoo" / scene / "scene.xml"), "--out", "task")
+    (task,) = Path("task").glob("*.yaml")
+    unilab("train", f"task={task}", "training.run_dir=run")
+    result = json.loads(unilab("eval", "run", "--json", ON_EXACT))
+    assert all(low <= result[name] <= high for name, (low, high) in wanted.items()), result

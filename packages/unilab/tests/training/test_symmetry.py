@@ -6,6 +6,8 @@ import torch
 import unilab
 from unilab.base.errors import ConfigError
 from unilab.config.loading import load_config
+from unilab.rl.env import shape_of
+from unilab.training.building import first_envs, open_env
 from unilab.training.mirroring import symmetry_for
 
 # Legs come as FL, FR, RL, RR, each with a roll joint and two pitch joints.
@@ -22,6 +24,16 @@ TERMS = """
     def leftward(env):
         return env.scene["robot"].root_lin_vel_b[:, 1]
 
+    def late(env):
+        return leftward(env) * (env.episode_step > 50)
+
+    def masses(env):
+        robot = env.scene["robot"]
+        return robot.body_mass[:, robot.ids("body", ".*_thigh")]
+
+    def slope(env):
+        return env.actions.current[:, : len(env.cfg.events)]
+
     class Height(unilab.CommandTerm):
         def __init__(self, env):
             self.value = env.buffer("value", 1)
@@ -36,10 +48,10 @@ SEEN = "env.observations.actor.terms"
 def derive(write):
     write("my_terms.py", TERMS)
 
-    def derived(task, *overrides, actions=12):
-        return symmetry_for(
-            load_config([f"task={task}", "algo.symmetry=true", *overrides]), actions
-        )
+    def derived(task, *overrides):
+        cfg = load_config([f"task={task}", "algo.symmetry=true", *overrides])
+        with open_env(first_envs(cfg, 1)) as env:
+            return symmetry_for(cfg, shape_of(env))
 
     return derived
 
@@ -72,7 +84,7 @@ def test_a_users_terms_histories_and_a_terrain_need_no_word(derive):
 
 
 def test_a_humanoids_actions_mirror_across_their_terms(derive):
-    action = signed(derive("g1_walk", actions=29).action)
+    action = signed(derive("g1_walk").action)
     assert action[:6] == [7, -8, -9, 10, 11, -12] and action[12:18] == [-13, -14, 15, 23, -24, -25]
 
 
@@ -82,6 +94,9 @@ def test_a_humanoids_actions_mirror_across_their_terms(derive):
         (f"{SEEN}.one={{func:my_terms.left_foot}}", f"{SEEN}.one has no mirror image"),
         (f"{SEEN}.joint_vel.clip=[-1,2]", f"{SEEN}.joint_vel has no mirror image"),
         ("env.rewards.drift={func:my_terms.leftward,weight:1}", "env.rewards.drift treats"),
+        ("env.rewards.drift={func:my_terms.leftward,weight:0}", "env.rewards.drift treats"),
+        (f"{SEEN}.masses={{func:my_terms.masses}}", f"{SEEN}.masses never varied"),
+        (f"{SEEN}.slope={{func:my_terms.slope}}", "a trial without events"),
         ("env.commands.height={func:my_terms.Height}", "env.commands.height does not say"),
         ("env.scene.entities.robot.joint_pos={FL_thigh_joint:1.2}", "joint 'FL_calf_joint'"),
         ("env.actions.joint_position.params.joints=FL.*", "env.actions.joint_position has no"),
@@ -92,6 +107,16 @@ def test_what_breaks_the_symmetry_is_named(derive, override, named, caplog):
         derive("go2_walk", override)
     caplog.set_level("INFO", "unilab")
     assert derive("go2_walk", override, "algo.symmetry=auto") is None and named in caplog.text
+
+
+def test_auto_does_not_trust_a_reward_that_it_never_saw_paid(derive):
+    late = "env.rewards.late={func:my_terms.late,weight:1}"
+    assert derive("go2_walk", late) and not derive("go2_walk", late, "algo.symmetry=auto")
+
+
+def test_a_command_that_is_never_drawn_still_mirrors(derive):
+    symmetry = derive("go2_walk", "env.commands.velocity.params.yaw=[0,0]")
+    assert signed(symmetry.observations["actor"])[42:45] == [43, -44, -45]
 
 
 def lopsidedness(run, symmetry):

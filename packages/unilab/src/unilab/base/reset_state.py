@@ -157,7 +157,7 @@ class ResetTransaction:
             self._mark(ResetTerm.BODY_INERTIA, mask)
 
     def _mark(self, term: ResetTerm, mask: Tensor) -> None:
-        earlier = self._masks.get(term)
+        earlier, mask = self._masks.get(term), mask.bool().contiguous()
         self._masks[term] = mask if earlier is None or earlier is mask else earlier | mask
 
     def _require(self, term: ResetTerm) -> None:

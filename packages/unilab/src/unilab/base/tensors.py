@@ -39,6 +39,8 @@ def _assign_in_kernel(target: Tensor, mask: Tensor, values: Tensor | float) -> b
         return False
     source: tuple[int, ...] = (0, 0, 0)
     if isinstance(values, Tensor):
+        if values.untyped_storage().data_ptr() == target.untyped_storage().data_ptr():
+            return False  # they may overlap
         source, values = (*rows(values.expand_as(target)), 0)[:3], 0.0
     library.ul_assign(*(*rows(target), 0)[:3], *source, values, mask.data_ptr(), count, size)
     torch.autograd.graph.increment_version(target)
@@ -48,9 +50,9 @@ def _assign_in_kernel(target: Tensor, mask: Tensor, values: Tensor | float) -> b
 class Chosen:
     """The envs of a mask, for work that only they need. Off the CPU that is all, for no stall."""
 
-    def __init__(self, mask: Tensor) -> None:
+    def __init__(self, mask: Tensor, takes_all: bool = False) -> None:
         self._all = mask.shape[0]
-        self._ids = mask.nonzero().view(-1) if mask.is_cpu else None
+        self._ids = mask.nonzero().view(-1) if mask.is_cpu and not takes_all else None
         self.count = self._all if self._ids is None else self._ids.shape[0]
 
     def take(self, values: Tensor) -> Tensor:

@@ -192,6 +192,7 @@ class ManagerBasedRlEnv(Env):
         Nor should some end at every step, since resetting one costs nearly as much as resetting
         many. So from now on an episode may time out up to 2 % early, at a step that others share.
         """
+        self._is_staggered = True
         self.terminations.grid = max(1, self.max_episode_steps // 50)
         self.episode_step.copy_((self.rand() * self.max_episode_steps).long())
 
@@ -207,6 +208,7 @@ class ManagerBasedRlEnv(Env):
             "rng": self.rng.get_state(),
             "world": self._world,
             "steps_taken": self.steps_taken,
+            "is_staggered": self._is_staggered,
             "time_limit_grid": self.terminations.grid,
             "physics": {name: torch.from_numpy(a) for name, a in self.backend.snapshot().items()},
         }
@@ -229,6 +231,7 @@ class ManagerBasedRlEnv(Env):
             self.reset()
             return False
         self.terminations.grid = saved["time_limit_grid"]
+        self._is_staggered = saved.get("is_staggered", False)
         self.transaction.rewrite_layers()
         self.transaction.commit()
         self.bridge.restore({name: tensor.numpy() for name, tensor in saved["physics"].items()})

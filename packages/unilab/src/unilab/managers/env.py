@@ -10,7 +10,7 @@ from unilab.base.bridge import Bridge
 from unilab.base.env_config import EnvCfg
 from unilab.base.reset_state import ResetTransaction
 from unilab.base.state import StateStore
-from unilab.base.tensors import uniform
+from unilab.base.tensors import Chosen, uniform
 from unilab.scene.scene import Scene
 from unisim import ScenePlan
 
@@ -81,6 +81,7 @@ class Env:
         self.scene = Scene(cfg.scene, bridge, self.transaction, self.state)
         self.episode_step = self.buffer("episode_step", dtype=torch.int64)
         self.steps_taken = 0
+        self._is_staggered = False
         self.total_steps = self.keep("total_steps", torch.zeros((), dtype=torch.int64))
 
     def buffer(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -90,6 +91,11 @@ class Env:
     def keep(self, name: str, tensor: Tensor) -> Tensor:
         """Put `tensor` on the env's device and in its checkpoints. Change it in place only."""
         return self.state.keep(name, tensor.to(self.device))
+
+    def chosen(self, mask: Tensor) -> Chosen:
+        """Those to draw for. Outside a training that is all, so that an evaluation's draws for one
+        env do not depend on how many others reset at a step."""
+        return Chosen(mask, takes_all=not self._is_staggered)
 
     def rand(self, *shape: int) -> Tensor:
         """Uniform draws from [0, 1), of shape (num_envs, *shape)."""

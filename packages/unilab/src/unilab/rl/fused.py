@@ -45,9 +45,11 @@ def mlp_spec(modules: Sequence[nn.Module]) -> MlpSpec | None:
     linears, kinds = modules[::2], {type(module) for module in modules[1::2]} or {nn.ReLU}
     if len(kinds) > 1 or (kind := kinds.pop()) not in _ACTIVATIONS:
         return None
+    if len(modules) % 2 == 0 or len(linears) > _MOST_LAYERS:
+        return None
     spec = MlpSpec(len(linears), _ACTIVATIONS.index(kind))
     for place, layer in enumerate(linears):
-        if not isinstance(layer, nn.Linear) or not kernel_for(layer.weight.data):
+        if type(layer) is not nn.Linear or not kernel_for(layer.weight.data):
             return None
         spec.sizes[place], spec.sizes[place + 1] = layer.in_features, layer.out_features
         spec.weights[place], spec.biases[place] = layer.weight.data_ptr(), layer.bias.data_ptr()
@@ -64,7 +66,7 @@ def forward(
 ) -> Tensor:
     """The outputs for `observations`, which on the way are normalized, into `normalized` if any."""
     rows = observations.contiguous()
-    outputs = torch.empty(*rows.shape[:-1], spec.sizes[spec.layers], dtype=torch.float32)
+    outputs = rows.new_empty((*rows.shape[:-1], spec.sizes[spec.layers]))
     _library().ul_forward(
         ctypes.byref(spec),
         *(moment.data_ptr() for moment in moments),

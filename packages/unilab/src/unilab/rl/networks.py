@@ -101,7 +101,7 @@ class Network(nn.Module):
         self.normalizer, self.layers = Normalizer(inputs), body
 
     def forward(self, observations: Tensor) -> Tensor:
-        return infer(self, observations, torch.get_num_threads())
+        return self.compute(self.normalizer(observations))
 
     def compute(self, normalized: Tensor) -> Tensor:
         output: Tensor = self.layers(normalized)
@@ -111,7 +111,7 @@ class Network(nn.Module):
 def infer(
     network: Network, observations: Tensor, threads: int, normalized: Tensor | None = None
 ) -> Tensor:
-    """A call, for which the kernel may take `threads`. It also fills `normalized`, if given."""
+    """A call on a network that is as we made it, in the kernel if it can. Fills `normalized`."""
     mean, var = network.normalizer.mean, network.normalizer.var
     if (
         not torch.is_grad_enabled()
@@ -127,7 +127,7 @@ def infer(
 
 def kernel_spec(network: Network) -> fused.MlpSpec | None:
     """The network as the kernel takes it, if it does."""
-    is_plain = isinstance(network.layers, Mlp) and type(network).compute is Network.compute
+    is_plain = type(network.layers) is Mlp and type(network).compute is Network.compute
     return fused.mlp_spec(list(network.layers.children())) if is_plain else None
 
 
@@ -148,7 +148,7 @@ class GaussianActor(Actor):
 
     def sample(self, observation: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
         """The log-probability is `gaussian_log_prob`'s."""
-        mean = self(observation)
+        mean = infer(self, observation, 1)
         noise = torch.randn(mean.shape, generator=rng, device=mean.device)
         log_prob = -0.5 * noise.square().sum(-1) - self.log_std.sum()
         return torch.addcmul(mean, noise, self.log_std.exp()), log_prob

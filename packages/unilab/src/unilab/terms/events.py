@@ -14,7 +14,6 @@ from unilab.base.rotations import (
     rotate,
 )
 from unilab.base.schema import ALL, Names, Range
-from unilab.base.tensors import Chosen
 from unilab.managers.env import Env
 from unilab.managers.term import Term
 
@@ -33,7 +32,7 @@ def reset_root_state_uniform(
     yaw: Range = _NONE,
 ) -> None:
     """Move and turn the root from its default pose, along and about the world's axes."""
-    body, chosen = env.scene[entity], Chosen(mask)
+    body, chosen = env.scene[entity], env.chosen(mask)
     draw = chosen.uniform(env.rng, x, y, z, roll, pitch, yaw)
     pos, quat = map(chosen.take, body.default_root_pose)
     pose = pos + draw[:, :3], quat_mul(quat_from_euler(draw[:, 3:]), quat)
@@ -49,7 +48,7 @@ def reset_joints_by_offset(
     joints: Names = ALL,
 ) -> None:
     """Put the joints near the default pose, within their limits, and set their speeds."""
-    robot, chosen = env.scene[entity], Chosen(mask)
+    robot, chosen = env.scene[entity], env.chosen(mask)
     ids = robot.ids("joint", joints)
     pose = chosen.take(robot.default_joint_pos)[:, ids]
     pos, vel = (chosen.uniform(env.rng, *[each] * pose.shape[1]) for each in (position, velocity))

@@ -15,7 +15,7 @@ from unilab.base.draw import Draw
 from unilab.base.errors import ConfigError
 from unilab.base.reset_state import Layer
 from unilab.base.schema import ALL, Names
-from unilab.base.tensors import Chosen, as_index, assign, constant
+from unilab.base.tensors import as_index, assign, constant
 from unilab.managers.env import Env
 from unilab.managers.term import Term
 from unilab.scene.entity import Entity
@@ -68,7 +68,7 @@ class _Randomizer(Term):
         self._draws.append((draw, layer, shape, where))
 
     def __call__(self, env: Env, mask: Tensor) -> None:
-        chosen = Chosen(mask)
+        chosen = env.chosen(mask)
         for draw, layer, shape, where in self._draws:
             sample = draw.sample((chosen.count, *shape[1:]), env.rng, env.device)
             scale, offset = draw.effect(chosen.spread(sample))

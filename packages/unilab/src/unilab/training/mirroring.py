@@ -20,9 +20,11 @@ from unilab.base.schema import Cfg
 from unilab.base.threads import one_torch_thread
 from unilab.config.schema import Config
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv, build_env
+from unilab.managers.term import TermSpec
+from unilab.rl.algos.ppo import OnPolicyCfg
+from unilab.rl.env import EnvShape
 from unilab.rl.symmetry import Mirror, Symmetry
 from unilab.scene.entity import Entity
-from unilab.terms.observations import generated_commands
 from unisim import Reading, ResetTerm
 
 C = TypeVar("C", bound=Cfg)
@@ -37,18 +39,23 @@ class _NoMirrorError(Exception):
     pass
 
 
-def symmetry_for(cfg: Config, action_dim: int) -> Symmetry | None:
+def symmetry_for(cfg: Config, shape: EnvShape) -> Symmetry | None:
     """As `algo.symmetry` asks."""
-    if not (wanted := getattr(cfg.algo, "symmetry", False)) or cfg.algo.name not in ("ppo", "appo"):
+    if not isinstance(cfg.algo, OnPolicyCfg) or not cfg.algo.symmetry:
         return None
     try:
         if cfg.algo.actor.func or cfg.algo.critic.func:
             raise _NoMirrorError("only the built-in networks can be tied")
-        probe = _without_chance(cfg.env).with_envs(1).with_envs(2 * max(_PAIRS, action_dim))
+        probe = _without_chance(cfg.env).with_envs(1).with_envs(2 * max(_PAIRS, shape.action_dim))
         with build_env(probe, threads=1) as env:
-            return _find_symmetry(env)
-    except _NoMirrorError as cause:
-        if wanted != "auto":
+            if (env.action_dim, env.observation_dims) != (shape.action_dim, shape.observation_dims):
+                raise _NoMirrorError("the size of a term depends on the terrain or on an event")
+            return _find_symmetry(env, trusting=cfg.algo.symmetry != "auto")
+    except Exception as error:  # a user's term may need what the trial lacks
+        cause = str(error)
+        if not isinstance(error, _NoMirrorError):
+            cause = f"a trial without events and curricula failed ({error})"
+        if cfg.algo.symmetry != "auto":
             raise ConfigError(f"algo.symmetry: {cause}; mend that, or set it to false") from None
         logging.getLogger("unilab").info(f"Learning without left-right symmetry: {cause}.")
         return None
@@ -78,7 +85,9 @@ def _without_chance(cfg: EnvCfg) -> EnvCfg:
 
 @torch.no_grad()
 @one_torch_thread()
-def _find_symmetry(env: ManagerBasedRlEnv) -> Symmetry:
+def _find_symmetry(env: ManagerBasedRlEnv, trusting: bool) -> Symmetry:
+    """Unless `trusting`, a user's reward or termination must show its symmetry by varying."""
+    env.rewards.weights.fill_(1)
     ways = {
         env.commands.specs[name].key: term.mirrors() for name, term in env.commands.terms.items()
     }
@@ -90,9 +99,12 @@ def _find_symmetry(env: ManagerBasedRlEnv) -> Symmetry:
         raise _NoMirrorError("the action has no left and right")
 
     trials = [_try_pairs(env, joints, action, chosen) for chosen in product(*ways.values())]
-    values, misfits = min(trials, key=lambda trial: sum(trial[1].values()))
-    for key in (key for key, misfit in misfits.items() if not misfit < _MISMATCH):
-        raise _NoMirrorError(f"{key} treats left and right differently")
+    values, outcomes = min(trials, key=lambda trial: sum(map(_unlikeness, trial[1].values())))
+    for spec in (*env.rewards.specs.values(), *env.terminations.specs.values()):
+        if not _unlikeness(outcome := outcomes[spec.key]) < _MISMATCH:
+            raise _NoMirrorError(f"{spec.key} treats left and right differently")
+        if not (trusting or _is_stock(spec) or (outcome != outcome[0]).any()):
+            raise _NoMirrorError(f"{spec.key} never varied in a trial (`true` takes it on trust)")
     groups = {group: _mirror_of_group(env, group, values) for group in env.observation_dims}
     return Symmetry(action, groups)
 
@@ -132,8 +144,8 @@ def _try_pairs(
     joints: dict[Entity, Mirror],
     action: Mirror,
     commands: Sequence[Callable[[], None]],
-) -> tuple[dict[str, Tensor], dict[str, float]]:
-    """One step of mirrored halves: the observation terms' values, and the other terms' misfits."""
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """One step of mirrored halves: the observation terms' values, and the other terms'."""
     half = env.num_envs // 2
 
     def draw(size: int, reach: float) -> Tensor:
@@ -159,6 +171,8 @@ def _try_pairs(
                 [velocity, velocity * torch.cat([_FLIP, _FLIP_SPIN])]
             )
     _start_from(env, qpos, qvel)
+    for term in env.commands.terms.values():  # An event may steer what is never drawn.
+        term.value[:half] += draw(term.value.shape[1], 0.3) * (term.value == term.value[0]).all(0)
     for mirror_command in commands:
         mirror_command()
 
@@ -173,7 +187,15 @@ def _try_pairs(
 
     pushes = draw(env.action_dim, 0.5)
     env.step(torch.cat([pushes, action(pushes)]), watch)
-    return values, {key: float(_misfits(*v[:, None].chunk(2))) for key, v in outcomes.items()}
+    return values, outcomes
+
+
+def _unlikeness(outcome: Tensor) -> float:
+    return float(_misfits(*outcome[:, None].chunk(2)))
+
+
+def _is_stock(spec: TermSpec[Any]) -> bool:
+    return getattr(spec.func, "__module__", "").startswith("unilab.terms.")
 
 
 def _start_from(env: ManagerBasedRlEnv, qpos: Tensor, qvel: Tensor) -> None:
@@ -193,9 +215,9 @@ def _mirror_of_group(env: ManagerBasedRlEnv, group: str, values: dict[str, Tenso
     seen = torch.cat(
         [values[s.key].clamp(*s.cfg.clip or (-inf, inf)) * s.cfg.scale for s in specs], 1
     )
-    for spec, is_silent in zip(owners, (seen == 0).all(0), strict=True):
-        if is_silent and spec.func is not generated_commands:
-            raise _NoMirrorError(f"a part of {spec.key} was zero in every state that was tried")
+    for spec, is_still, value in zip(owners, (seen == seen[0]).all(0), seen[0], strict=True):
+        if is_still and (value == 0 or (seen[0] == value).sum() > 1):
+            raise _NoMirrorError(f"a part of {spec.key} never varied in a trial")
     plain, mirrored = seen.chunk(2)
     depths = torch.tensor([spec.cfg.history for spec in owners])
     alike, opposed = (

@@ -87,7 +87,7 @@ def open_trainer(
             envs = env = stack.enter_context(make_env())
             built, evaluated = BuiltEnv.of(env), _try_the_evaluation(cfg, placement, resumption)
             setup = LearnerSetup(as_read_by(cfg.algo, env), env, seed, placement.learner, ranks)
-        setup = replace(setup, _symmetry=symmetry_for(cfg, setup.shape.action_dim))
+        setup = replace(setup, _symmetry=symmetry_for(cfg, setup.shape))
         groups, learner = setup.shape.actor_groups, cfg.algo.make_learner(setup)
         require_same(of_groups(built.layout, groups), of_groups(evaluated, groups))
         if resumption is not None:

@@ -42,6 +42,7 @@ tuning:
     algo: &on_policy
       actor_hidden: [128, 64]
       critic_hidden: [128, 64]
+      initial_std: 0.5
       horizon: 8
       gamma: 0.97
   appo: {algo: *on_policy}

@@ -100,7 +100,7 @@ tuning:
     algo: &on_policy
       actor_hidden: [64, 64]
       critic_hidden: [64, 64]
-      initial_std: 0.5
+      initial_std: 0.65
       optimizer: muon
       symmetry: auto
       horizon: 3

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from unilab.rl.algos.ppo import OnPolicy, OnPolicyCfg, Rollout
 from unilab.rl.learner import Lag, Learner, LearnerSetup
-from unilab.rl.networks import GaussianActor, gaussian_log_prob
+from unilab.rl.networks import GaussianActor, gaussian_log_prob, infer
 from unilab.rl.runtime.ring import Transitions
 from unilab.rl.runtime.server import ActionServer
 
@@ -48,7 +48,7 @@ class Appo(OnPolicy):
 
 @torch.no_grad()
 def as_rollout(steps: Transitions, actor: GaussianActor) -> Rollout:
-    means = actor(steps.actor_observations)
+    means = infer(actor, steps.actor_observations, torch.get_num_threads())
     log_ratios = gaussian_log_prob(steps.actions, means, actor.log_std) - steps.log_probs
     return Rollout(
         actor_observations=steps.actor_observations,

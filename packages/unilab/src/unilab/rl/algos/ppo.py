@@ -30,7 +30,7 @@ _KL_WALL = 10.0
 class OnPolicyCfg(LearnerCfg):
     initial_std: Annotated[float, Field(ge=0.01, le=2)] = 0.6  #: Exploration noise at the start
     epochs: Count = 4  #: Passes over each rollout
-    minibatches: Count = 4  #: Updates in each pass
+    minibatches: Count = 4  #: Updates in each pass, as far as each has two samples
     lam: Share = 0.9  #: λ of the advantage estimate
     clip: Positive = 0.2  #: Bound on the probability ratio
     value_weight: NonNegative = 1.0  #: Weight of the critic's loss
@@ -139,10 +139,10 @@ class OnPolicy(Learner):
         if cfg.target_kl is None:
             self.optimizer.rate.fill_(cfg.learning_rate * cfg.pace(progress))
 
-        logs = []
+        logs, minibatches = [], min(cfg.minibatches, len(samples[0]) // 2)
         for _ in range(cfg.epochs):
             order = torch.randperm(len(samples[0]), generator=self.rng, device=self.device)
-            for chosen in order.tensor_split(cfg.minibatches):
+            for chosen in order.tensor_split(minibatches):
                 if len(specs) == 2:
                     packed, parts = self._gradient(specs, samples, chosen, old_log_std, threads)
                     self.optimizer.step(packed, threads)
@@ -158,7 +158,7 @@ class OnPolicy(Learner):
             critic.normalizer.update(rollout.critic_observations.flatten(0, 1), self.ranks)
             for network, mirror in zip((actor, critic), self._input_mirrors, strict=False):
                 balance(network.normalizer, mirror)
-        policy_loss, value_loss, kl = self.ranks.mean(torch.stack(logs[-cfg.minibatches :]).mean(0))
+        policy_loss, value_loss, kl = self.ranks.mean(torch.stack(logs[-minibatches:]).mean(0))
         if cfg.target_kl is not None:
             self._adapt_rate(kl, cfg.target_kl * cfg.pace(progress))
         return {
@@ -195,7 +195,7 @@ class OnPolicy(Learner):
         threads: int,
     ) -> tuple[Tensor, Tensor]:
         """`_loss`, differentiated by the kernel: the gradient for `Adam.step`, and the parts."""
-        cfg, packed = self.cfg, torch.empty(len(self.optimizer.flat) + 1)
+        cfg, packed = self.cfg, self.optimizer.flat.new_empty(len(self.optimizer.flat) + 1)
         log_stds = self.actor.log_std, old_log_std
         for wall in (0.0, _KL_WALL):  # which is seldom met, and only the first pass can tell
             settings = cfg.clip, cfg.value_weight, cfg.entropy_weight, wall
@@ -314,11 +314,8 @@ def _hidden_matrices(network: nn.Module) -> list[Tensor]:
 
 def _require_workable_batch(cfg: OnPolicyCfg, env: EnvShape, device: torch.device) -> None:
     samples = cfg.horizon * env.num_envs
-    if samples < 2 * cfg.minibatches:
-        raise ConfigError(
-            f"{samples} samples (algo.horizon * env.num_envs) are too few for {cfg.minibatches} "
-            "minibatches; raise one of the two, or lower algo.minibatches"
-        )
+    if samples < 2:
+        raise ConfigError("one sample is too few to learn from; raise algo.horizon or env.num_envs")
     # A rollout is held about four times over, and so is each layer's output for a minibatch.
     row = 2 * (sum(env.observation_dims.values()) + env.action_dim)
     layers = sum(cfg.actor_hidden + cfg.critic_hidden) // cfg.minibatches

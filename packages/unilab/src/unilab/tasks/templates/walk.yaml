@@ -2,7 +2,7 @@
 description: $description
 
 env:
-  num_envs: 2048
+  num_envs: $envs
   episode_length_s: 20
   substeps: 4
   physics: $physics
@@ -55,7 +55,7 @@ env:
     track_closely: {func: track_linear_velocity, weight: $close_weight, params: {std: $close}}
     track_angular_velocity: {weight: $turning, params: {std: $turning_std}}
     feet_gait:
-      weight: 2.5
+      weight: $gait_weight
       params: {sensor: feet, phases: $phases, height: $lift, std: $lift_std}
     is_alive: {weight: 1.5}
     vertical_speed_l2: {weight: -1}

@@ -14,7 +14,7 @@ from unilab.base.rotations import (
     rotate_back,
 )
 from unilab.base.schema import ALL, Names, NonNegative, Share
-from unilab.base.tensors import Chosen, assign, columns, constant
+from unilab.base.tensors import assign, columns, constant
 from unilab.managers.command import CommandTerm
 from unilab.managers.env import Env
 from unilab.motion.npz import read_npz
@@ -81,7 +81,7 @@ class Motion(CommandTerm):
 
     def resample(self, env: Env, mask: Tensor) -> None:
         start = torch.zeros_like(self.frame) if self._from_start else self._draw_starts(env)
-        chosen = Chosen(mask)
+        chosen = env.chosen(mask)
         root, joints = self.clip_root[chosen.take(start)], self.clip_joints[chosen.take(start)]
         draws = chosen.uniform(env.rng, *[(-1.0, 1.0)] * len(self._noise))
         noise = draws * constant(self._noise, env.device)
