@@ -5,7 +5,7 @@
 Ours trains as the task says. rsl_rl trains twice, with those of the task's settings that it has and
 with the ones that it comes with in Isaac Lab, and the better counts. Each is scored by the task's
 own evaluation with the clock stopped: ours at each eighth of its budget, rsl_rl whenever half of
-our whole time has passed, until it is there or has had six times that. Neither logs or saves. Both
+our whole time has passed, until it is there or has had four times that. Neither logs or saves. Both
 collect with one torch thread, which is faster beside the physics, and update with all.
 """
 
@@ -43,7 +43,7 @@ PEERS = {
     "activation:elu,initial_std:1,horizon:24,epochs:5,minibatches:4,gamma:0.99,lam:0.95,"
     "target_kl:0.01,entropy_weight:0.01}",
 }
-MARKS, PATIENCE = 8, 6
+MARKS, PATIENCE = 8, 4
 
 Trainee = tuple[Callable[[float], object], Callable[[Observations], torch.Tensor]]
 """How to train for one more iteration, given the spent share of the budget, and the policy."""

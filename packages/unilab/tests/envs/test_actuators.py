@@ -9,6 +9,7 @@ import unilab
 from unilab.export.contract import describe
 
 DT = 0.002
+EXACT = "sim.options.executor=exact"
 DISC = (
     '<body name="disc"><joint name="spin" {}/><inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/>'
 )
@@ -28,7 +29,7 @@ def disc(joint="", inside=""):
     return DISC.format(joint) + inside + "</body>"
 
 
-@pytest.fixture(params=["exact", "auto"])
+@pytest.fixture(params=[EXACT, "sim=mujoco", pytest.param("sim=mjwarp", marks=pytest.mark.slow)])
 def build(request, write, make):
     def build_env(bodies, rest="", robot=None, sensors=None, **env):
         options = f'<compiler angle="radian"/><option timestep="{DT}" integrator="implicitfast"/>'
@@ -39,7 +40,7 @@ def build(request, write, make):
         }
         env = {"substeps": 1, "scene": scene, "actions": {"joint_position": {}}} | env
         env |= {"observations": {"actor": {"terms": {"last_action": {}}}}}
-        return make(write("t.yaml", {"env": env}), f"sim.options.executor={request.param}", envs=2)
+        return make(write("t.yaml", {"env": env}), request.param, envs=2)
 
     return build_env
 

@@ -35,14 +35,13 @@ eval:
           blocks: null
     terminations: {left_tile: null}
 
-training: {max_env_steps: 5000000}
+training: {max_env_steps: 7000000}
 
 tuning:
   ppo:
     algo: &on_policy
       actor_hidden: [128, 64]
       critic_hidden: [128, 64]
-      initial_std: 0.5
       horizon: 8
       gamma: 0.97
   appo: {algo: *on_policy}
