@@ -117,6 +117,8 @@ def torch(session: nox.Session, version: str) -> None:
     check = f"import torch; assert torch.__version__.startswith('{version}')"
     session.run("python", "-c", check, env=environment)
     tests = session.posargs or ["packages/unilab", "tests/test_stored_files.py"]
+    if version == "2.7.0":  # The other libraries' learners need a newer torch than we do.
+        tests = [*tests, "--ignore=packages/unilab/tests/adapters/test_other_learners.py"]
     session.run("pytest", *IN_PARALLEL, *tests, env=environment)
 
 
