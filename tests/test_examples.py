@@ -68,9 +68,7 @@ def test_the_learner_installs_learns_resumes_and_exports(monkeypatch):
     install = "-m pip install -q --no-deps --no-index --no-build-isolation --target site".split()  # noqa: SIM905
     subprocess.run([sys.executable, *install, os.fspath(EXAMPLES / "a2c_learner")], check=True)
     monkeypatch.syspath_prepend("site")
-    Path("my_terms.py").write_text(
-        "def aim(env):\n    return (env.actions.current[:, 0] - 1) ** 2"
-    )
+    Path("my_terms.py").write_text("def aim(env):\n    return (env.actions.current[:, 0] - 1) ** 2")
     settings = {"algo": "a2c", "env.num_envs": 64, "eval.episodes": 4, "training.threads": 1}
     settings |= {"eval.env.episode_length_s": 0.4, "training.max_env_steps": 128, "algo.gamma": 0}
     settings |= {"algo.horizon": 2}

@@ -13,12 +13,8 @@ from typing import Any
 
 from report import cpu_name, table
 
-TRAININGS = (
-    "task=cartpole",
-    *(f"task=go2_walk training.seed={seed}" for seed in range(3)),
-    *(f"task=go2_walk algo={algo}" for algo in ("appo", "sac")),
-    *(f"task={task}" for task in ("go2_rough", "g1_walk", "g1_track", "tool_lift", "hand_turn")),
-)
+TASKS = ("go2_walk", "go2_rough", "g1_walk", "g1_track", "tool_lift", "hand_turn")
+TRAININGS = tuple(f"task={task}" for task in TASKS)
 
 
 def unilab(*arguments: str) -> str:
