@@ -39,9 +39,9 @@ GOALS = {"go2_walk": 130.0, "g1_walk": 135.0, "hand_turn": 5.0}
 """About where each task first meets its scores."""
 PEERS = {
     "rsl_rl, our settings": "",
-    "rsl_rl, its own": "algo={actor_hidden:[512,256,128],critic_hidden:[512,256,128],"
-    "activation:elu,initial_std:1,horizon:24,epochs:5,minibatches:4,gamma:0.99,lam:0.95,"
-    "target_kl:0.01,entropy_weight:0.01}",
+    "rsl_rl, its own": "algo.actor_hidden=[512,256,128] algo.critic_hidden=[512,256,128] "
+    "algo.activation=elu algo.initial_std=1 algo.horizon=24 algo.epochs=5 algo.minibatches=4 "
+    "algo.gamma=0.99 algo.lam=0.95 algo.target_kl=0.01 algo.entropy_weight=0.01",
 }
 MARKS, PATIENCE = 8, 4
 
