@@ -1,7 +1,7 @@
 """Robot reinforcement learning that needs no GPU simulator.
 
-`train` and `load` give a `Run`, and `make` builds a task's env. The other names are what a term of
-your own may need. Each is loaded on first use.
+`train` and `load` give a `Run`, and `make` builds a task's env. `identify` fits a robot to its log.
+The other names are what a term of your own may need. Each is loaded on first use.
 docs/compatibility.md says what else is public.
 """
 
@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from unilab.api import Run, load, make, train
+    from unilab.api import Run, identify, load, make, train
     from unilab.base.errors import ConfigError, DivergenceError, RunError, UnilabError
     from unilab.base.step import Step
     from unilab.base.tensors import assign
@@ -34,6 +34,7 @@ __all__ = [
     "Term",
     "UnilabError",
     "assign",
+    "identify",
     "load",
     "make",
     "train",
@@ -52,7 +53,7 @@ _HOMES = {
     "UnilabError": "base.errors",
     "assign": "base.tensors",
     "Policy": "runs.policy",
-    **dict.fromkeys(("Run", "load", "make", "train"), "api"),
+    **dict.fromkeys(("Run", "identify", "load", "make", "train"), "api"),
 }
 
 

@@ -31,6 +31,7 @@ from unisim.plan import (
 from unisim.playback import Playback
 from unisim.registry import BackendEntry, BackendKind, backends, create_backend, find_backend
 from unisim.reset import ResetPayload, ResetTerm, Write
+from unisim.rig import Conditions, Rig, RigPlan
 from unisim.robots import ModelReport, RobotGuess
 from unisim.services import (
     bundle_sources,
@@ -39,6 +40,7 @@ from unisim.services import (
     import_meshes,
     inspect_model,
     menagerie_model,
+    open_rig,
 )
 from unisim.skeleton import Skeleton
 from unisim.terrain import StripPlan, TerrainPlan
@@ -52,6 +54,7 @@ __all__ = [
     "BackendInfo",
     "BackendKind",
     "Camera",
+    "Conditions",
     "Constant",
     "Controls",
     "Difference",
@@ -77,6 +80,8 @@ __all__ = [
     "RenderError",
     "ResetPayload",
     "ResetTerm",
+    "Rig",
+    "RigPlan",
     "RobotGuess",
     "ScenePlan",
     "SensorPlan",
@@ -101,4 +106,5 @@ __all__ = [
     "inspect_model",
     "match_names",
     "menagerie_model",
+    "open_rig",
 ]

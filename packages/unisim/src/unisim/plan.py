@@ -7,6 +7,7 @@ takes names, each is a literal name or a regular expression (see `match_names`).
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +21,7 @@ from unisim.terrain import TerrainPlan
 GROUND = "ground"
 
 Base = Literal["floating", "fixed"]
+ByJoint = float | Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,18 @@ class ActuatorPlan:
     actuator `damping * (control - speed)`, and a `torque` actuator its control. All are clipped to
     `effort_limit`. With `no_load_speed`, they are then clipped at every physics step to
     `stall_effort * (±1 - speed / no_load_speed)`; `stall_effort` defaults to `effort_limit`.
+
+    Each number may be a table by joint name or pattern, in which a later entry wins.
     """
 
     joints: tuple[str, ...]
     kind: Literal["position", "velocity", "torque"] = "position"
-    stiffness: float | None = None
-    damping: float | None = None
-    effort_limit: float | None = None
-    armature: float | None = None
-    no_load_speed: float | None = None
-    stall_effort: float | None = None
+    stiffness: ByJoint | None = None
+    damping: ByJoint | None = None
+    effort_limit: ByJoint | None = None
+    armature: ByJoint | None = None
+    no_load_speed: ByJoint | None = None
+    stall_effort: ByJoint | None = None
 
     def __post_init__(self) -> None:
         group = f"the actuators on {', '.join(self.joints)}"

@@ -7,6 +7,7 @@ from typing import Any
 from unisim.fidelity import Difference
 from unisim.meshes import ImportedMesh
 from unisim.plan import Base, MeshOptions, ScenePlan
+from unisim.rig import Rig, RigPlan
 from unisim.robots import ModelReport, RobotGuess
 
 
@@ -70,6 +71,13 @@ def guess_robot(source: Path, base: Base | None = None) -> RobotGuess:
     from unisim._robots.guessing import guess
 
     return guess(source, base)
+
+
+def open_rig(plan: RigPlan) -> Rig:
+    """A robot's file in plain MuJoCo, for trying a policy on."""
+    from unisim._mujoco.rig import MujocoRig
+
+    return MujocoRig(plan)
 
 
 def menagerie_model(name: str) -> Path:

@@ -1,9 +1,7 @@
-"""Reads a table of numbers as programs and spreadsheets save it. Rows count from 1, as lines do."""
+"""Reads a motion's table of numbers, with or without a header and a column of counts or times."""
 
-import csv
 import logging
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
@@ -11,20 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from unilab.base.csv_text import as_number, is_missing, read_lines, split_rows
 from unilab.base.errors import ConfigError
 from unilab.motion.clip import MAX_FRAMES
-from unisim import decode_text
 
-MAX_BYTES = 256 * 2**20
-
-_SEPARATORS = ",;\t| "
 _COUNTER = re.compile(
     r"|id|index|unnamed: 0|(frame|step)[ _]?(id|idx|index|no|number)?", re.IGNORECASE
 )
 _TIME = re.compile(r"(t|time|timestamp)([ _]?[(\[]?s(ec(onds)?)?[)\]]?)?", re.IGNORECASE)
-_MISSING = re.compile(r"#N/?[ABDV]|#[A-Z/0]+[!?]|N/?A|NULL|None", re.IGNORECASE)
-_ROWS_SAMPLED = 100
-_MAX_CELL_CHARACTERS = 1000
 
 _log = logging.getLogger("unilab")
 
@@ -44,25 +36,11 @@ class Table:
 
 def read_table(path: Path, width: int, layout: str) -> Table:
     """Every row must have `width` finite numbers. `layout` tells the user what they are."""
-    if path.stat().st_size > MAX_BYTES:
-        raise ConfigError(f"it is over the limit of {MAX_BYTES >> 20} MB; split it")
-    text = decode_text(path.read_bytes()).replace("\N{MINUS SIGN}", "-").replace("\xa0", " ")
-    if "\0" in text:
-        raise ConfigError("it is not text; save it as CSV in UTF-8")
-    most = MAX_FRAMES + _ROWS_SAMPLED
-    lines = re.split(r"\r\n?|\n", text, maxsplit=2 * most)  # a blank line may follow each row
-    filled = list(filter(str.strip, lines))
-    if len(filled) > most or len(lines) > 2 * most:
-        raise ConfigError(f"it has too many rows, and the limit is {MAX_FRAMES:,}; split it")
-    if any(len(line) > _MAX_CELL_CHARACTERS * (width + 1) for line in filled):
-        raise ConfigError(f"it has a very long line; each frame needs a line with {layout}")
-    sample = filled[:_ROWS_SAMPLED]
-    separator = max(_SEPARATORS, key=lambda s: sum(_count_numbers(c) for _, c in _rows(sample, s)))
-
+    lines, separator = read_lines(path, MAX_FRAMES, width, layout)
     header: list[str] = []
     values, rows, skipped = list[NDArray[np.float32]](), list[int](), 0
     counters: list[float | None] = []
-    for row, cells in _rows(lines, separator):
+    for row, cells in split_rows(lines, separator):
         if not rows and _is_heading(cells):
             if len(cells) >= width and len(set(cells)) > len(set(header)):  # not a row of units
                 header = [cell.lstrip("# ") for cell in cells if cell != "#"]
@@ -77,7 +55,7 @@ def read_table(path: Path, width: int, layout: str) -> Table:
                     + "; if the first counts frames, head it `frame` or `time`"
                     * extra
                 )
-            counters += map(_number, cells[:skipped])
+            counters += map(as_number, cells[:skipped])
             values.append(_numbers(cells, row, skipped))
             rows.append(row)
     if not rows:
@@ -105,40 +83,15 @@ def _interval(path: Path, counters: NDArray[np.float64], rows: list[int]) -> flo
     return float(steps[is_usual].mean()) if is_usual.any() else None
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, without empty cells at their ends."""
-    for row, line in enumerate(lines, 1):
-        try:
-            cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
-        except csv.Error:  # a cell of many kilobytes, as with the wrong separator
-            cells = [line]
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield row, cells
-
-
-def _number(cell: str) -> float | None:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return None
-
-
-def _count_numbers(cells: list[str]) -> int:
-    return sum(_number(cell) is not None for cell in cells)
-
-
 def _is_heading(cells: list[str]) -> bool:
     """Mostly words, or the column numbers that pandas writes for names."""
     filled = [cell for cell in cells if cell]
-    data = sum(_number(cell) is not None or bool(_MISSING.fullmatch(cell)) for cell in filled)
+    data = sum(as_number(cell) is not None or is_missing(cell) for cell in filled)
     return 2 * data <= len(filled) or filled == list(map(str, range(len(filled))))
 
 
 def _numbers(cells: list[str], row: int, skipped: int) -> NDArray[np.float32]:
-    numbers = [_number(cell) for cell in cells[skipped:]]
+    numbers = [as_number(cell) for cell in cells[skipped:]]
     for column, number in enumerate(numbers, skipped):
         if number is None or not isfinite(number) or abs(number) > 1e9:
             found = repr(cells[column][:40]) if cells[column] else "empty"

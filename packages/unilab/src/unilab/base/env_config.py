@@ -8,7 +8,7 @@ from math import radians
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from unilab.base.schema import Cfg, Count, Delay, Names, NonNegative, Positive, Range, Seed, Vec3
 from unilab.base.variants import FixedModelVariantsCfg
@@ -17,6 +17,12 @@ from unisim import PlanError, StripPlan, TerrainPlan
 MAX_ENVS = 262_144
 
 T = TypeVar("T")
+
+ByJoint = Annotated[
+    Annotated[T, Tag("")] | Annotated[dict[str, T], Tag("{}")],
+    Discriminator(lambda value: "{}" if isinstance(value, dict) else ""),
+]
+"""One number, or a table of them by joint name or pattern."""
 
 
 class PhysicsCfg(Cfg):
@@ -40,12 +46,14 @@ class TermCfg(Cfg):
 class ActuatorCfg(Cfg):
     joints: Names  #: The file's actuator on each is converted; a joint without one gets one
     kind: Literal["position", "velocity", "torque"] = "position"  #: What its control is
-    stiffness: Positive | None = None  #: Torque for each radian of error
-    damping: NonNegative | None = None  #: Torque for each rad/s
-    effort_limit: Positive | None = None  #: The most torque, or force on a slide
-    armature: NonNegative | None = None  #: The rotor's inertia, at the joint
-    no_load_speed: Positive | None = None  #: The speed at which a DC motor's torque falls to 0
-    stall_effort: Positive | None = None  #: That motor's torque at rest; by default `effort_limit`
+    stiffness: ByJoint[Positive] | None = None  #: Torque for each radian of error
+    damping: ByJoint[NonNegative] | None = None  #: Torque for each rad/s
+    effort_limit: ByJoint[Positive] | None = None  #: The most torque, or force on a slide
+    armature: ByJoint[NonNegative] | None = None  #: The rotor's inertia, at the joint
+    #: The speed at which a DC motor's torque falls to 0
+    no_load_speed: ByJoint[Positive] | None = None
+    #: That motor's torque at rest; by default `effort_limit`
+    stall_effort: ByJoint[Positive] | None = None
     model: TermCfg | None = None  #: Your own law from the control to a torque, at each physics step
 
     @model_validator(mode="after")
@@ -62,7 +70,8 @@ class EntityCfg(Cfg):
     #: The default pose, by joint name or pattern; a ball joint takes a quaternion. A later entry
     #: wins, and other joints stay at the file's reference pose. Keyframes are not used
     joint_pos: dict[str, float | tuple[float, ...]] = {}
-    #: Groups of joints. A value left out keeps the file's
+    #: Groups of joints. A value left out keeps the file's. Each number may be a table by joint
+    #: name or pattern, in which a later entry wins
     actuators: dict[str, ActuatorCfg | None] = {}
     fit_primitives: bool = False  #: Replace its collision shapes with capsules
     base: Literal["floating", "fixed"] | None = None  #: By default the file decides
@@ -167,13 +176,14 @@ class ObservationCfg(TermCfg):
     delay_s: Delay | None = None  #: How old the value is: one number, or a range
     noise: NonNegative = 0.0  #: Uniform noise, ± this
     noise_std: NonNegative = 0.0  #: Gaussian noise
+    bias: NonNegative = 0.0  #: An offset within ± this, which lasts for an episode
     clip: Range | None = None  #: Bounds, before `scale`
     scale: float = 1.0  #: The policy sees `scale * clip(value + noise)`
     history: Annotated[Count, Field(le=1000)] = 1  #: Steps seen, oldest first
 
 
 class ObservationGroupCfg(Cfg):
-    #: An earlier group. This one starts with its terms, free of noise and delay
+    #: An earlier group. This one starts with its terms, free of noise, bias and delay
     extends: str | None = None
     terms: dict[str, ObservationCfg | None] = {}  #: Joined in this order
 

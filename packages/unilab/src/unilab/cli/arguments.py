@@ -1,7 +1,9 @@
 """The arguments that several verbs take."""
 
+import logging
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -49,6 +51,14 @@ def model_path(model: str) -> Path:
     if model in robot_files() and not Path(model).exists():
         raise ConfigError(f"there is no file {model}; for that robot, write builtin:{model}")
     return Path(absolute(("MODEL",), model, Path.cwd()))
+
+
+def chosen_plot(named: Path | None, default: Path) -> Path | None:
+    """A plot that the user did not ask for is drawn only if the extra is there."""
+    if named is None and not find_spec("matplotlib"):
+        logging.getLogger("unilab").info('There is no plot without the extra "plot".')
+        return None
+    return named or default
 
 
 def between(low: Number, high: Number) -> Callable[[str], Number]:

@@ -20,20 +20,8 @@ from unilab.process_context import shorten_thread_spinning
 from unilab.training.stopping import Stopped, as_command
 
 _VERBS = (
-    *(
-        "train",
-        "resume",
-        "eval",
-        "play",
-        "demo",
-        "export",
-        "collect",
-        "plot",
-        "bench",
-        "list",
-        "inspect",
-    ),
-    *("init", "tools", "motion", "doctor"),
+    *("train", "resume", "eval", "play", "demo", "check", "export", "collect", "plot", "bench"),
+    *("list", "inspect", "init", "identify", "tools", "motion", "doctor"),
 )
 _MODULES = {"eval": "evaluate", "list": "listing"}
 

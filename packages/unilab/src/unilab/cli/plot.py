@@ -11,10 +11,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from unilab.base.errors import ConfigError
-from unilab.base.extras import require_extra
-
-_FORMATS = (".png", ".svg", ".pdf")
+from unilab.reports.figures import require_drawable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,9 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    if args.out.suffix.lower() not in _FORMATS or args.out.is_dir():
-        raise ConfigError(f"cannot write {args.out}; name a file ending in {', '.join(_FORMATS)}")
-    require_extra("plot", "a plot", "matplotlib")
+    require_drawable(args.out)
     from unilab.reports.curves import read_runs
     from unilab.reports.plots import save_plot
 

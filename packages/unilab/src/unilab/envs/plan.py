@@ -50,7 +50,7 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
             entity.source,
             entity.pos,
             entity.quat,
-            tuple(_actuator_plan(group) for group in enabled(entity.actuators).values()),
+            tuple(_actuator_plan(group, cfg) for group in enabled(entity.actuators).values()),
             entity.fit_primitives,
             entity.base,
             entity.self_collision,
@@ -77,9 +77,12 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
     )
 
 
-def _actuator_plan(group: ActuatorCfg) -> ActuatorPlan:
+def _actuator_plan(group: ActuatorCfg, cfg: EnvCfg) -> ActuatorPlan:
     """To the backend, a motor with a model of the user's is a source of torque."""
     plan = ActuatorPlan(**group.model_dump(exclude={"model"}))
+    if plan.no_load_speed is not None and cfg.physics.integrator == "euler":
+        _log.warning("no_load_speed is not used with the euler integrator; implicitfast has it")
+        plan = replace(plan, no_load_speed=None, stall_effort=None)
     return replace(plan, kind="torque") if group.model else plan
 
 

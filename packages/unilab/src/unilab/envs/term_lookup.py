@@ -129,7 +129,7 @@ def find_terms(kind: str, table: dict[str, C | None], where: str) -> dict[str, T
 
 def _find_groups(cfg: EnvCfg) -> dict[str, dict[str, TermSpec[ObservationCfg]]]:
     groups: dict[str, dict[str, TermSpec[ObservationCfg]]] = {}
-    flawless = {"noise": 0.0, "noise_std": 0.0, "delay_s": None}
+    flawless = {"noise": 0.0, "noise_std": 0.0, "bias": 0.0, "delay_s": None}
     for name, group in enabled(cfg.observations).items():
         where = f"env.observations.{name}"
         if group.extends is not None and group.extends not in groups:

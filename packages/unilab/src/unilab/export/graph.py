@@ -8,34 +8,67 @@ import logging
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from unilab.base.errors import RunError
 from unilab.base.extras import require_extra
+from unilab.base.threads import one_torch_thread
 from unilab.export.onnx_format import INPUT, OUTPUT, Chain
 from unilab.rl.networks import NORMALIZED_LIMIT, GaussianActor, Mlp, Network, SquashedActor
 
 _TOLERANCE = 1e-4
 
 
+@dataclass(frozen=True)
+class Wiring:
+    """Fits an actor to a controller that gives one row, laid out in its own way, as `name`.
+
+    The actor gets that row's `columns`, each only while `weights` @ row² is above its `floor`, and
+    else 0. The controller gets the actor's `outputs`.
+    """
+
+    name: str
+    columns: Tensor
+    weights: Tensor
+    floor: Tensor
+    outputs: Tensor
+
+
+class _Wired(nn.Module):
+    def __init__(self, actor: Network, wiring: Wiring) -> None:
+        super().__init__()
+        self.actor, self.wiring = actor, wiring
+
+    def forward(self, row: Tensor) -> Tensor:
+        wiring = self.wiring
+        is_on = row.square() @ wiring.weights.T > wiring.floor
+        return self.actor(row[:, wiring.columns] * is_on)[:, wiring.outputs]  # type: ignore[no-any-return]
+
+
 @torch.no_grad()
-def to_onnx(actor: Network, action_dim: int, metadata: Mapping[str, str]) -> bytes:
+@one_torch_thread()
+def to_onnx(
+    actor: Network, action_dim: int, metadata: Mapping[str, str], wiring: Wiring | None = None
+) -> bytes:
     """The file's content. `actor` is on the CPU."""
-    is_ours = type(actor) in (Network, GaussianActor, SquashedActor) and isinstance(
-        actor.layers, Mlp
-    )
-    content = _chained(actor, action_dim, metadata) if is_ours else _traced(actor, metadata)
-    _require_equal(content, actor)
+    whole, samples = _Wired(actor, wiring) if wiring else actor, _samples(actor, wiring)
+    if type(actor) in (Network, GaussianActor, SquashedActor) and isinstance(actor.layers, Mlp):
+        content = _chained(actor, action_dim, metadata, wiring)
+    else:
+        content = _traced(whole, samples[0 if wiring else 1], metadata, wiring)
+    _require_equal(content, whole, samples)
     return content
 
 
-def _traced(actor: Network, metadata: Mapping[str, str]) -> bytes:
+def _traced(
+    actor: nn.Module, example: Tensor, metadata: Mapping[str, str], wiring: Wiring | None
+) -> bytes:
     require_extra("onnx", "exporting a network of your own", "onnxscript")
-    example, batch = torch.zeros(3, len(actor.normalizer.mean)), torch.export.Dim("batch")
     log, level = logging.getLogger("torch.onnx"), logging.getLogger("torch.onnx").level
     log.setLevel(logging.ERROR)  # it tells of every library that it could have supported
     try:
@@ -43,9 +76,9 @@ def _traced(actor: Network, metadata: Mapping[str, str]) -> bytes:
             program = torch.onnx.export(
                 actor.eval(),
                 (example,),
-                input_names=[INPUT],
+                input_names=[wiring.name if wiring else INPUT],
                 output_names=[OUTPUT],
-                dynamic_shapes=({0: batch},),
+                dynamic_shapes=None if wiring else ({0: torch.export.Dim("batch")},),
                 dynamo=True,
                 verbose=False,
             )
@@ -59,8 +92,18 @@ def _traced(actor: Network, metadata: Mapping[str, str]) -> bytes:
     return bytes(program.model_proto.SerializeToString())
 
 
-def _chained(actor: Network, action_dim: int, metadata: Mapping[str, str]) -> bytes:
-    chain, normalizer = Chain(), actor.normalizer
+def _chained(
+    actor: Network, action_dim: int, metadata: Mapping[str, str], wiring: Wiring | None
+) -> bytes:
+    chain, normalizer = Chain(wiring.name, 1) if wiring else Chain(), actor.normalizer
+    if wiring:
+        chain.add("Mul", wiring.name)
+        chain.add("Gemm", wiring.weights, -wiring.floor, transB=1)
+        chain.add("Sign")
+        chain.add("Relu")
+        is_on, chain.last = chain.last, wiring.name
+        chain.add("Gather", wiring.columns, axis=1)
+        chain.add("Mul", is_on)
     chain.add("Sub", normalizer.mean)
     chain.add("Div", normalizer.spread)
     chain.add("Clip", torch.tensor(-NORMALIZED_LIMIT), torch.tensor(NORMALIZED_LIMIT))
@@ -70,6 +113,9 @@ def _chained(actor: Network, action_dim: int, metadata: Mapping[str, str]) -> by
         chain.add("Slice", torch.tensor([0]), torch.tensor([action_dim]), torch.tensor([1]))
         chain.add("Tanh")
         chain.add("Mul", torch.tensor(float(actor.limit)))
+    if wiring:
+        chain.add("Gather", wiring.outputs, axis=1)
+        return chain.model(wiring.weights.shape[1], len(wiring.outputs), metadata)
     return chain.model(len(normalizer.mean), action_dim, metadata)
 
 
@@ -104,17 +150,25 @@ def open_session(content: bytes) -> Any:
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
 
-def _require_equal(content: bytes, actor: Network) -> None:
-    """Compare in two batch sizes, on observations from usual to past the normalizer's clip."""
-    session = open_session(content)
+def _samples(actor: Network, wiring: Wiring | None) -> list[Tensor]:
+    """Batches of observations, from usual ones to ones past the normalizer's clip."""
     mean, spread = actor.normalizer.mean, actor.normalizer.spread
     draws = torch.randn(64, len(mean), generator=torch.Generator().manual_seed(0))
     samples = mean + spread * draws * torch.logspace(-1, 1.3, len(draws))[:, None]
-    for batch in (samples[:1], samples):
+    if wiring is None:
+        return [samples[:1], samples]
+    rows = torch.zeros(len(samples), wiring.weights.shape[1])
+    rows[:, wiring.columns] = samples
+    return list(rows.split(1))
+
+
+def _require_equal(content: bytes, actor: nn.Module, batches: list[Tensor]) -> None:
+    session = open_session(content)
+    for batch in batches:
         expected = actor(batch).numpy()
         if not np.isfinite(expected).all():
             raise RunError("the policy's actions are not finite; export an earlier checkpoint")
-        (found,) = session.run([OUTPUT], {INPUT: batch.numpy()})
+        (found,) = session.run([OUTPUT], {session.get_inputs()[0].name: batch.numpy()})
         error = np.abs(found - expected).max(1) / np.abs(expected).max(1).clip(min=1)
         if not error.max() <= _TOLERANCE:
             raise RunError(

@@ -20,8 +20,10 @@ _Field = tuple[int, float | str | bytes]
 class Chain:
     """Each node takes the output of the one before, and then its own operands."""
 
-    def __init__(self) -> None:
-        self.last = INPUT
+    def __init__(self, name: str = INPUT, batch: int | str = "batch") -> None:
+        """A `batch` that is a name may have any length."""
+        self.last = self._input = name
+        self._batch = batch
         self._graph: list[_Field] = []
 
     def add(self, kind: str, *operands: Tensor | str, **attributes: float) -> None:
@@ -39,8 +41,8 @@ class Chain:
             *self._graph,
             (1, _node("Identity", [self.last], OUTPUT, {})),
             (2, "policy"),  # name
-            (11, _batch_of(INPUT, inputs)),
-            (12, _batch_of(OUTPUT, outputs)),
+            (11, _table(self._input, self._batch, inputs)),
+            (12, _table(OUTPUT, self._batch, outputs)),
         )
         return _message(
             (1, _IR_VERSION),
@@ -73,9 +75,9 @@ def _tensor(name: str, values: Tensor) -> bytes:
     return _message(*((1, size) for size in values.shape), (2, kind), (8, name), (9, raw))
 
 
-def _batch_of(name: str, size: int) -> bytes:
-    """A ValueInfoProto. A dimension that has a name may have any length."""
-    shape = _message((1, _message((2, "batch"))), (1, _message((1, size))))
+def _table(name: str, rows: int | str, columns: int) -> bytes:
+    """A ValueInfoProto."""
+    shape = _message((1, _message((1 + isinstance(rows, str), rows))), (1, _message((1, columns))))
     return _message((1, name), (2, _message((1, _message((1, _FLOAT), (2, shape))))))
 
 

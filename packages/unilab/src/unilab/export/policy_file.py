@@ -12,10 +12,12 @@ from unilab.base.threads import one_torch_thread
 from unilab.config.loading import checked
 from unilab.config.schema import Config
 from unilab.config.stored import require_same
+from unilab.config.tree import Tree
 from unilab.envs.layout import built_layout
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv, build_env
 from unilab.export.contract import describe
 from unilab.export.graph import open_session, to_onnx
+from unilab.rl.networks import Network
 from unilab.runs.policy import load_policy
 from unilab.runs.run_folder import RunFolder
 
@@ -25,27 +27,21 @@ METADATA_KEY = "unilab"
 _log = logging.getLogger("unilab")
 
 
-@one_torch_thread()
 def export(run: RunFolder, path: Path | None = None) -> Path:
     """Without `path`, neither an older checkpoint nor a named one replaces the run's own policy."""
     keep_newer = path is None and run.chosen is None
     path = path or run.path / (f"{run.chosen.stem}.onnx" if run.chosen else POLICY)
     if path.suffix != ".onnx" or path.is_dir():
         raise RunError(f"cannot export to {path}; name a file that ends in .onnx")
-    record, checkpoint = run.record(), run.load_checkpoint()
+    checkpoint = run.load_checkpoint()
     if keep_newer and (steps := _env_steps_of(path)) > checkpoint["env_steps"]:
         raise RunError(
             f"{path} has trained for {steps:,} env steps, and the last checkpoint that can be read "
             f"for {checkpoint['env_steps']:,}, so it is kept; restore the newer checkpoint, or say "
             "where the older policy should go with --out"
         )
-    cfg = checked(record["config"], [], record["config"])
-    with _training_env(cfg) as env:
-        require_same(record["layout"], built_layout(env))
-        policy = load_policy(cfg.algo, env, checkpoint["learner"]["actor"], CPU)
-        contract = describe(env, policy.groups)
-    contract |= {"task": cfg.task, "algo": cfg.algo.name, "env_steps": checkpoint["env_steps"]}
-    content = to_onnx(policy.network, env.action_dim, {METADATA_KEY: json.dumps(contract)})
+    network, contract = described_policy(run, checkpoint)
+    content = _with_contract(network, contract)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
     if contract["variants"]:
@@ -54,6 +50,29 @@ def export(run: RunFolder, path: Path | None = None) -> Path:
             "the others under `variants`."
         )
     return path
+
+
+def policy_bytes(run: RunFolder) -> bytes:
+    """The file that `export` would write."""
+    return _with_contract(*described_policy(run, run.load_checkpoint()))
+
+
+@one_torch_thread()
+def described_policy(run: RunFolder, checkpoint: Tree) -> tuple[Network, Tree]:
+    """The actor on the CPU, and its contract."""
+    record = run.record()
+    cfg = checked(record["config"], [], record["config"])
+    with _training_env(cfg) as env:
+        require_same(record["layout"], built_layout(env))
+        policy = load_policy(cfg.algo, env, checkpoint["learner"]["actor"], CPU)
+        contract = describe(env, policy.groups)
+    contract |= {"task": cfg.task, "algo": cfg.algo.name, "env_steps": checkpoint["env_steps"]}
+    return policy.network, contract
+
+
+def _with_contract(network: Network, contract: Tree) -> bytes:
+    size = sum(action["size"] for action in contract["actions"])
+    return to_onnx(network, size, {METADATA_KEY: json.dumps(contract)})
 
 
 def export_or_warn(run: RunFolder) -> str | None:

@@ -30,6 +30,9 @@ class CommandTerm(Term, ABC):
     def advance(self, env: Env) -> None:
         """Called once a step, after the rewards."""
 
+    def _follow(self, env: Env) -> None:
+        """Called once all commands have their new values, for one that depends on another."""
+
     def mirrors(self) -> list[Callable[[], None]]:
         """For `algo.symmetry`: the ways in which it might mirror, of which the rewards pick one.
 
@@ -93,3 +96,6 @@ class CommandManager(Manager[CommandCfg]):
     def _impose(self) -> None:
         for name, value in self._held.items():
             self[name].value.copy_(value)
+        for name, term in self.terms.items():
+            if name not in self._held:
+                term._follow(self.env)

@@ -16,7 +16,7 @@ from unilab.base.errors import ConfigError
 from unilab.base.kernel import address, kernel_for, rows
 from unilab.base.parameters import blaming
 from unilab.base.step import Observations
-from unilab.base.tensors import assign
+from unilab.base.tensors import assign, may_have
 from unilab.managers.delay import DelayLine
 from unilab.managers.env import Env
 from unilab.managers.term import Manager, TermSpec, try_reading
@@ -95,7 +95,10 @@ class _Group:
         self._low = per_column(lambda cfg: cfg.clip[0] if cfg.clip else -inf, -inf)
         self._high = per_column(lambda cfg: cfg.clip[1] if cfg.clip else inf, inf)
         self._scale = per_column(lambda cfg: cfg.scale, 1.0)
-        noisy = self._half_width is not None or self._std is not None
+        self._most_bias = per_column(lambda cfg: cfg.bias, 0.0)
+        if self._most_bias is not None:
+            self._bias = env.buffer(f"{name}.bias", len(columns))
+        noisy = any(each is not None for each in (self._half_width, self._std, self._most_bias))
         self._noise = env.buffer(f"{name}.noise", len(columns)) if noisy else None
 
         self._depth = max(cfg.history for cfg in columns)
@@ -125,6 +128,8 @@ class _Group:
                 _draw_noise(self._noise, self._half_width, self._env.rng)
             if self._std is not None:
                 self._noise.addcmul_(self._env.randn(size), self._std)
+            if self._most_bias is not None:
+                self._noise += self._bias
         if self._depth > 1:
             self._history.copy_(self._history.roll(-1, dims=1))
         self._observe(values, None)
@@ -133,6 +138,12 @@ class _Group:
         for key, delay in self._delays.items():
             delay.amend(changed, values[key])
             delay.restart(restarted, values[key])
+        if self._most_bias is not None and self._noise is not None and may_have(restarted):
+            chosen, reach = self._env.chosen(restarted), self._most_bias
+            bias = chosen.uniform(self._env.rng, *[(-1.0, 1.0)] * len(reach)) * reach
+            noise = chosen.take(self._noise) - chosen.take(self._bias) + bias
+            assign(self._noise, restarted, chosen.spread(noise))
+            assign(self._bias, restarted, chosen.spread(bias))
         self._observe(values, changed)
         if self._depth > 1:
             assign(self._history, restarted, self._newest[:, None].clone())

@@ -2,7 +2,6 @@
 
 import logging
 import textwrap
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import ceil
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
-import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -19,8 +17,8 @@ from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
 from unilab.base.errors import RunError
-from unilab.base.files import replacing
 from unilab.reports.curves import Curves, Scores
+from unilab.reports.figures import printable, save_figure
 
 Panel = Callable[[Axes], None]
 Color = Any
@@ -29,36 +27,17 @@ _COLUMNS = 4
 _MAX_POINTS = 150
 _MAX_NAMED = 16
 _MAX_IN_LEGEND = 30
-_STYLE = {
-    "text.parse_math": False,  # a $ in a user's name is a $
-    "svg.fonttype": "none",
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.alpha": 0.25,
-}
 
 _log = logging.getLogger("unilab")
 
 
 def save_plot(runs: Sequence[Curves], path: Path) -> None:
-    """The format is that of the file's suffix."""
     if not any(run.columns for run in runs):
         raise RunError("no iteration has finished yet, so there is nothing to draw; try again soon")
     for run in runs:
         if not run.columns:
             _log.warning(f"{run.label} has not finished an iteration yet, and is left out")
-    with (
-        mpl.style.context(["default", _STYLE]),
-        warnings.catch_warnings(record=True) as caught,
-        replacing(path) as scratch,
-    ):
-        warnings.simplefilter("always", UserWarning)
-        draw([run for run in runs if run.columns]).savefig(scratch, dpi=110)
-    if path.suffix.lower() != ".svg" and any("Glyph" in str(each.message) for each in caught):
-        _log.warning("the font lacks some letters of the names; an .svg file keeps them")
+    save_figure(partial(draw, [run for run in runs if run.columns]), path)
 
 
 def draw(runs: Sequence[Curves]) -> Figure:
@@ -81,7 +60,7 @@ def draw(runs: Sequence[Curves]) -> Figure:
     rows = [ceil(len(panels) / _COLUMNS) for panels in sections.values()]
 
     shown = colored[:_MAX_IN_LEGEND]
-    labels = [textwrap.fill(_printable(run.label), 130) for run, _ in shown]
+    labels = [textwrap.fill(printable(run.label), 130) for run, _ in shown]
     per_row = max(1, min(6, 150 // (max(map(len, labels)) + 8)))
     lines = ceil(len(labels) / per_row) + sum(label.count("\n") for label in labels)
     heights = [0.35 + 0.2 * lines, *(0.3 + 2.4 * count for count in rows)]
@@ -111,7 +90,7 @@ def _curve(colored: Sequence[tuple[Curves, Color]], name: str, against: str, axe
                 run.columns[name][known],
             )
             axes.plot(_binned(x), _binned(y), color=color, marker="." if len(x) < 10 else "")
-    axes.set(title=_printable(name.removeprefix("reward/")))
+    axes.set(title=printable(name.removeprefix("reward/")))
     axes.set_xlabel(f"{unit} of training" if by_time else "env steps")
     axes.set_xlim(left=0)
     if not by_time:
@@ -158,24 +137,20 @@ def _named(colored: Sequence[tuple[Scores, Color]], score: str, kind: str, axes:
         places = [names.index(name) - 0.4 + (index + 0.5) * height for name in values]
         axes.barh(places, list(values.values()), height, color=color)
     short = [name if len(name) <= 24 else f"{name[:11]}…{name[-12:]}" for name in names]
-    axes.set_yticks(range(len(names)), [_printable(name) for name in short])
+    axes.set_yticks(range(len(names)), [printable(name) for name in short])
     axes.invert_yaxis()
     axes.grid(False, axis="y")
-    axes.set_title(_printable(f"{score} by {kind}"))
+    axes.set_title(printable(f"{score} by {kind}"))
 
 
 def _ranked(colored: Sequence[tuple[Scores, Color]], score: str, axes: Axes) -> None:
     for groups, color in colored:
         values = sorted(_values(groups, score).values())
         axes.plot(range(1, len(values) + 1), values, ".", color=color, markersize=3)
-    axes.set(title=_printable(f"{score} by variant"), xlabel="variants, from the lowest")
+    axes.set(title=printable(f"{score} by variant"), xlabel="variants, from the lowest")
 
 
 def _colors(count: int) -> list[Color]:
     if count <= 10:
         return [f"C{index}" for index in range(count)]
     return list(mpl.colormaps["turbo"](np.linspace(0.05, 0.95, count)))
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

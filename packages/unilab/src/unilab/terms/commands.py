@@ -7,11 +7,13 @@ from math import pi, tau
 import torch
 from torch import Tensor
 
-from unilab.base.schema import Positive, Range, Share
-from unilab.base.tensors import assign, constant
+from unilab.base.env_config import enabled
+from unilab.base.errors import ConfigError
+from unilab.base.schema import NonNegative, Positive, Range, Share
+from unilab.base.tensors import assign, constant, squares
 from unilab.managers.command import CommandTerm
 from unilab.managers.env import Env
-from unisim import Marker
+from unisim import Marker, closest
 
 
 class UniformVelocity(CommandTerm):
@@ -57,20 +59,38 @@ class UniformVelocity(CommandTerm):
 
 
 class GaitClock(CommandTerm):
-    """(sin, cos) of a phase that turns at `frequency_hz`, from a random start in each episode."""
+    """(sin, cos) of a phase that turns at `frequency_hz`, from a random start in each episode.
 
-    def __init__(self, env: Env, frequency_hz: Positive) -> None:
+    It shows (0, 0) while the command `rests_with` is no longer than `rest_below`, and no foot is
+    then asked to swing. The phase turns on meanwhile.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        frequency_hz: Positive,
+        rests_with: str | None = None,
+        rest_below: NonNegative = 0.05,
+    ) -> None:
+        if rests_with is not None and not env.cfg.commands.get(rests_with):
+            hint = closest(rests_with, enabled(env.cfg.commands))
+            raise ConfigError(f"rests_with names no command {rests_with!r}; {hint}")
+        self._env, self._rests_with, self._rest_below = env, rests_with, rest_below
         self._turn = tau * frequency_hz * env.step_dt
         self.phase = env.buffer("phase", 1)
         self.value = env.buffer("value", 2)
 
     def resample(self, env: Env, mask: Tensor) -> None:
         assign(self.phase, mask, tau * env.rand(1))
-        self._show()
 
     def advance(self, env: Env) -> None:
         self.phase.add_(self._turn).remainder_(tau)
-        self._show()
+
+    def _follow(self, env: Env) -> None:
+        torch.cat([self.phase.sin(), self.phase.cos()], dim=1, out=self.value)
+        if self._rests_with is not None:
+            asked = squares(env.commands[self._rests_with].value)
+            self.value *= asked.gt_(self._rest_below**2)[:, None]
 
     def mirrors(self) -> list[Callable[[], None]]:
         """The other side's legs are half a cycle later, as in a walk, or in step, as in a hop."""
@@ -78,12 +98,9 @@ class GaitClock(CommandTerm):
         def shift(angle: float) -> None:
             first, second = self.phase.chunk(2)
             second.copy_(first + angle)
-            self._show()
+            self._follow(self._env)
 
         return [partial(shift, pi), partial(shift, 0.0)]
-
-    def _show(self) -> None:
-        torch.cat([self.phase.sin(), self.phase.cos()], dim=1, out=self.value)
 
 
 class UniformPosition(CommandTerm):

@@ -1,6 +1,7 @@
 """Reward terms. Each returns (num_envs,), a rate per second. Penalties take a negative weight."""
 
-from math import tau
+from functools import cache
+from math import cos, sin, tau
 
 import torch
 from torch import Tensor
@@ -72,8 +73,14 @@ def swing_load(env: Env, sensor: str, phases: tuple[Share, ...], clock: str = "g
 def _swing(env: Env, clock: str, phases: tuple[float, ...], feet: int) -> Tensor:
     if len(phases) != feet:
         raise ConfigError(f"there are {len(phases)} phases for {feet} feet")
-    phase = env.commands.of_type(clock, GaitClock).phase
-    return torch.add(phase, constant(phases, env.device), alpha=tau).sin_().clamp_(min=0)
+    turns = constant(_turns(phases), env.device).view(2, feet)
+    return (env.commands.of_type(clock, GaitClock).value @ turns).clamp_(min=0)
+
+
+@cache
+def _turns(phases: tuple[float, ...]) -> tuple[float, ...]:
+    """sin(clock + a) = sin(clock) cos a + cos(clock) sin a, which is 0 for a clock at rest."""
+    return tuple(part(tau * phase) for part in (cos, sin) for phase in phases)
 
 
 def feet_air_time(env: Env, sensor: str, threshold_s: NonNegative = 0.2) -> Tensor:
@@ -117,6 +124,11 @@ def joint_deviation_l2(env: Env, entity: str = "robot", joints: Names = ALL) -> 
     robot = env.scene[entity]
     ids = robot.ids("joint", joints)
     return squares(columns(robot.joint_pos, ids), columns(robot.default_joint_pos, ids))
+
+
+def standing_motion_l2(env: Env, command: str = "velocity", entity: str = "robot") -> Tensor:
+    """Σ speed² over the joints while the command is zero, and else 0."""
+    return squares(env.scene[entity].joint_vel).mul_(squares(env.commands[command].value) == 0)
 
 
 def joint_cosine(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:

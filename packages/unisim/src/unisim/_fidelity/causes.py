@@ -16,12 +16,12 @@ from unisim._formats.urdf import is_possible, read_inertia
 from unisim._formats.urdf_tree import LOCKED_PLAY
 from unisim._geometry.meshes import Array
 from unisim._geometry.sites import OBJECT_SITES
+from unisim._scene.drives import Drive, planned_drives
 from unisim._scene.layout import describe_actuator
 from unisim._scene.options import chosen_options
 from unisim._scene.servos import moved_joints
 from unisim.fidelity import Verdict
-from unisim.layout import match_names
-from unisim.plan import GROUND, ActuatorPlan, EntityPlan, ScenePlan
+from unisim.plan import GROUND, EntityPlan, ScenePlan
 
 Cause = tuple[Verdict, str]
 
@@ -58,14 +58,10 @@ class Causes:
         )
 
     @cached_property
-    def planned(self) -> dict[str, ActuatorPlan]:
+    def planned(self) -> dict[str, Drive]:
         model, joints = self.file.model, self.file.ids["joint"]
         names = [name for name, joint in joints.items() if (model.dof_jntid == joint).sum() == 1]
-        return {
-            names[index]: plan
-            for plan in self.entity.actuators
-            for index in match_names(plan.joints, names, "joint", self.entity.name)
-        }
+        return dict(planned_drives(self.entity, names, []))
 
     def obeys_plan(self, joint: str) -> bool:
         """Whether the scene's actuator has the plan's values, and else the file's."""

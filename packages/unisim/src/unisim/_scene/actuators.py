@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unisim._diagnostics import some
+from unisim._scene.drives import Drive, planned_drives
 from unisim._scene.speed_limits import limit_speed
 from unisim.errors import PlanError
-from unisim.layout import match_names
-from unisim.plan import ActuatorPlan, EntityPlan
+from unisim.plan import EntityPlan
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 _FOLLOWING = [  # The dynamics whose activation settles at the control.
@@ -46,22 +46,20 @@ def apply_actuators(spec: mujoco.MjSpec, entity: EntityPlan, notes: list[str]) -
         if actuator.trntype == mujoco.mjtTrn.mjTRN_JOINT and actuator.target in on_joint:
             on_joint[actuator.target].append(actuator)
     done, held_back = set[str](), list[str]()
-    for plan in entity.actuators:
-        for index in match_names(plan.joints, names, "joint", entity.name):
-            name = names[index]
-            where = f"joint {name!r} of {entity.name}"
-            if name in done:
-                raise PlanError(f"{where} is in two actuator groups; narrow one of their patterns")
-            if len(on_joint[name]) > 1:
-                raise PlanError(f"{where} has several actuators in its file; keep one there")
-            done.add(name)
-            actuator = on_joint[name][0] if on_joint[name] else _add_motor(spec, name)
-            _convert(actuator, plan, where)
-            if 0 < _cap(joints[index]) < (plan.effort_limit or 0):
-                held_back.append(name)
-            limit_speed(spec, joints[index], actuator, plan)
-            if plan.armature is not None:
-                joints[index].armature = plan.armature
+    for name, plan in planned_drives(entity, names, notes):
+        joint, where = joints[names.index(name)], f"joint {name!r} of {entity.name}"
+        if name in done:
+            raise PlanError(f"{where} is in two actuator groups; narrow one of their patterns")
+        if len(on_joint[name]) > 1:
+            raise PlanError(f"{where} has several actuators in its file; keep one there")
+        done.add(name)
+        actuator = on_joint[name][0] if on_joint[name] else _add_motor(spec, name)
+        _convert(actuator, plan, where)
+        if 0 < _cap(joint) < (plan.effort_limit or 0):
+            held_back.append(name)
+        limit_speed(spec, joint, actuator, plan)
+        if plan.armature is not None:
+            joint.armature = plan.armature
     _replace_tendon_actuators(spec, done, notes)
     if held_back:
         notes.append(
@@ -104,7 +102,7 @@ def _add_motor(spec: mujoco.MjSpec, joint: str) -> mujoco.MjsActuator:
     return actuator
 
 
-def _convert(actuator: mujoco.MjsActuator, plan: ActuatorPlan, where: str) -> None:
+def _convert(actuator: mujoco.MjsActuator, plan: Drive, where: str) -> None:
     gear = actuator.gear[0]
     was = actuator_kind(
         actuator.dyntype,

@@ -13,14 +13,14 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._scene.drives import Drive
 from unisim.errors import PlanError
-from unisim.plan import ActuatorPlan
 
 _HELPER = "/speed_limit"
 
 
 def limit_speed(
-    spec: mujoco.MjSpec, joint: mujoco.MjsJoint, actuator: mujoco.MjsActuator, plan: ActuatorPlan
+    spec: mujoco.MjSpec, joint: mujoco.MjsJoint, actuator: mujoco.MjsActuator, plan: Drive
 ) -> None:
     if plan.no_load_speed is None:
         return

@@ -14,25 +14,30 @@ env:
         pos: [0, 0, 0.34]
         joint_pos: {".*_hip_joint": 0, ".*_thigh_joint": 0.8, ".*_calf_joint": -1.5}
         actuators:
-          legs: {joints: ".*", stiffness: 35, damping: 0.5}
+          legs: # Unitree's gains and limits. The calves are geared down
+            joints: ".*"
+            stiffness: {".*": 20, ".*_calf_joint": 40}
+            damping: {".*": 1, ".*_calf_joint": 2}
+            effort_limit: {".*": 23.7, ".*_calf_joint": 45.43}
+            no_load_speed: {".*": 30.1, ".*_calf_joint": 15.7}
     sensors:
       feet: {kind: clearance, geoms: [FL, FR, RL, RR]}
 
   actions:
-    joint_position: {params: {scale: 0.3}}
+    joint_position: {delay_s: [0, 0.04], params: {scale: 0.5}}
 
   commands:
     velocity:
       func: uniform_velocity
       resample_s: [2, 4] # often, since most falls follow a sudden reversal
-      params: {forward: [-1, 1], sideways: [-0.5, 0.5], yaw: [-1, 1]}
-    gait: {func: gait_clock, params: {frequency_hz: 2}}
+      params: {forward: [-1, 1], sideways: [-0.5, 0.5], yaw: [-1, 1], standing: 0.1}
+    gait: {func: gait_clock, params: {frequency_hz: 2, rests_with: velocity}}
 
   observations:
     actor: # only what the real robot can measure
       terms:
-        base_ang_vel: {noise: 0.2}
-        projected_gravity: {noise: 0.05}
+        base_ang_vel: {noise: 0.2, bias: 0.02}
+        projected_gravity: {noise: 0.05, bias: 0.03} # an IMU that is askew by up to 2°
         joint_pos_rel: {noise: 0.01}
         joint_vel: {noise: 1.5}
         last_action: {}
@@ -47,7 +52,7 @@ env:
 
   min_reward: 0 # so that falling never pays
   rewards:
-    track_linear_velocity: {weight: 1.5, params: {std: 0.45}}
+    track_linear_velocity: {weight: 2.5, params: {std: 0.45}}
     track_closely: {func: track_linear_velocity, weight: 1.5, params: {std: 0.2}}
     track_angular_velocity: {weight: 1.25, params: {std: 0.35}}
     feet_gait: {weight: 2.5, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
@@ -57,6 +62,7 @@ env:
     flat_orientation_l2: {weight: -2}
     action_rate_l2: {weight: -0.02}
     joint_deviation_l2: {weight: -0.1}
+    standing_motion_l2: {weight: -0.005}
 
   terminations:
     bad_orientation: {params: {limit_deg: 60}}
@@ -72,6 +78,8 @@ env:
     randomize_pd_gains:
       mode: reset
       params: {stiffness: {scale: [0.9, 1.1]}, damping: {scale: [0.8, 1.2]}}
+    randomize_com: {mode: startup, params: {com: {add: [-0.02, 0.02]}}}
+    randomize_encoder_bias: {mode: startup, params: {bias: {add: [-0.02, 0.02]}}}
     push:
       func: push_by_setting_velocity
       mode: interval
@@ -93,7 +101,7 @@ eval:
     fall_rate: {params: {height: 0.15, limit_deg: 60}}
     foot_lift: {params: {sensor: feet}}
 
-training: {max_env_steps: 1400000}
+training: {max_env_steps: 3000000}
 
 tuning:
   ppo:
@@ -103,11 +111,11 @@ tuning:
       initial_std: 0.65
       optimizer: muon
       symmetry: auto
-      horizon: 3
+      horizon: 4
       epochs: 3
       minibatches: 6
-      gamma: 0.96
-      lam: 0.85
+      gamma: 0.97
+      lam: 0.9
       target_kl: 0.03
   appo:
     algo: *on_policy

@@ -1,0 +1,1 @@
+"""Between a trained policy and a real robot. See docs/deploy.md."""
