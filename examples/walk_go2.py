@@ -88,6 +88,9 @@ def measure(term):
             return args.velocity
         case "gait_clock":
             phase = 2 * np.pi * term["params"]["frequency_hz"] * data.time
+            rests = term["params"].get("rests_with")
+            if rests and np.linalg.norm(args.velocity) <= term["params"]["rest_below"]:
+                return [0, 0]
             return [np.sin(phase), np.cos(phase)]
     sys.exit(f"This script cannot measure {term['func']}; add it to measure().")
 

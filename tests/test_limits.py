@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from unilab.authoring import motion_table
 from unilab.authoring.motion_csv import read_csv
-from unilab.base import env_config, variants
+from unilab.base import csv_text, env_config, variants
 from unilab.base.errors import UnilabError
 from unilab.config import loading, task_files, yaml_files
 from unilab.config.builtin import robot_files
+from unilab.deploy import check
+from unilab.identification import log_file, replay
 from unilab.managers import delay
 from unilab.motion import clip, npz
 from unilab.training import sweeps
@@ -41,7 +42,9 @@ STATED = {
     "A mesh": [mesh_files.MAX_BYTES / 1e6, mesh_files.MAX_TRIANGLES],
     "A face in an OBJ file": [mesh_files.MAX_POLYGON_CORNERS],
     "A motion": [clip.MAX_FRAMES, clip.MAX_DURATION_S / 60, *clip.FPS_RANGE],
-    "A CSV file": [motion_table.MAX_BYTES / MB],
+    "A robot's log": [log_file.MAX_ROWS, replay.MAX_DELAY_S],
+    "`check`": [check.MAX_EPISODES, check.MAX_SECONDS, check.MAX_DELAY_S],
+    "A CSV file": [csv_text.MAX_BYTES / MB],
     "An NPZ file": [npz.MAX_BYTES / MB, npz.MAX_BODIES],
 }
 
@@ -50,7 +53,7 @@ def test_the_page_states_the_codes_limits():
     page = (Path(__file__).parent.parent / "docs/limits.md").read_text().partition("\n## ")[0]
     rows = re.findall(r"^\| (.*?) \| (.*?) \|", page, re.MULTILINE)[1:]
     assert {
-        what: [float(n.replace(",", "")) for n in re.findall(r"\d[\d,e]*", limit)]
+        what: [float(n.replace(",", "")) for n in re.findall(r"\d(?:[\d,e]|\.\d)*", limit)]
         for what, limit in rows
     } == STATED
 

@@ -38,7 +38,8 @@ def serial_share(task: str) -> float:
         return call
 
     def timing(library: Any, *names: str) -> Any:
-        return mock.patch.multiple(library, **{n: timed(getattr(library, n)) for n in names})
+        patches: dict[str, Any] = {name: timed(getattr(library, name)) for name in names}
+        return mock.patch.multiple(library, **patches)
 
     with open_trainer(cfg, resolve_training_placement(cfg, ALONE), ALONE) as trainer:
         for _ in range(WARM_UP):

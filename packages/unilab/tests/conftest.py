@@ -7,6 +7,8 @@ import yaml
 
 import unilab
 from unilab.cli.main import main
+from unilab.runs.checkpoints import checkpoints_in
+from unilab.viewing.demos import read_demo
 
 # Tests' networks are tiny, and on a busy machine torch's threads mostly wait for each other.
 torch.set_num_threads(1)
@@ -76,3 +78,14 @@ def quick():
         "eval.episodes=4",
         "eval.env.episode_length_s=0.4",
     ]
+
+
+@pytest.fixture
+def walker(quick):
+    """A run of go2_walk in `run`, which holds the shipped policy."""
+    run = unilab.train("go2_walk", [*quick, "training.run_dir=run"])
+    path = checkpoints_in(run.path / "checkpoints")[-1]
+    checkpoint = torch.load(path)
+    checkpoint["learner"]["actor"] = read_demo("go2_walk").actor
+    torch.save(checkpoint, path)
+    return run

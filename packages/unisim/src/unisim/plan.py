@@ -73,7 +73,8 @@ class EntityPlan:
     `fit_primitives` replaces its collision shapes with capsules and spheres that lie inside them.
     `base` frees its root or welds it to the world. Without `self_collision`, its bodies pass
     through each other. Without `scenery`, all of its file is left out but its floor and its tree
-    with the most joints.
+    with the most joints. The geoms that match `twisting`, or whose bodies do, get a `condim` of at
+    least 4, so that their torsional friction acts.
     """
 
     name: str
@@ -85,6 +86,7 @@ class EntityPlan:
     base: Base | None = None
     self_collision: bool = True
     scenery: bool = True
+    twisting: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class ResetTerm(enum.Enum):
     BODY_INERTIA = "body_inertia"  # (bodies, 3): principal moments
     BODY_COM = "body_com"  # (bodies, 3): in the body's frame
     GEOM_FRICTION = "geom_friction"  # (geoms,): sliding friction
+    GEOM_TORSION = "geom_torsion"  # (geoms,): torsional friction, for a condim of 4 or 6
     GEOM_SIZE = "geom_size"  # (geoms, 3): of primitives; a mesh keeps its size
     JOINT_DAMPING = "joint_damping"  # (nv,)
     JOINT_ARMATURE = "joint_armature"  # (nv,)

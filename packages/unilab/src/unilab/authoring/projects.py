@@ -89,6 +89,9 @@ def _walking(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str,
         "frequency": frequency,
         "loose": _short(0.45 * pace),
         "close": _short(0.2 * pace),
+        "mean_std": _short(0.15 * pace),
+        "com": _either_way(min(0.06 * size, 0.02)),
+        "torsion": [0.25, 2] if guess.physics.cone == "elliptic" else None,
         "lift": _short(lift),
         "lift_std": _short(lift * (0.7 if biped else 0.875)),
         "fallen": round(guess.entity.pos[2] - size * (0.4 if biped else 0.63), 3),
@@ -165,6 +168,8 @@ def _entity(guess: RobotGuess, source: str, fields: Mapping[str, str]) -> str:
             "stiffness": group.stiffness,
             "damping": group.damping,
             "armature": group.armature,
+            "stall_effort": group.stall_effort,
+            "no_load_speed": group.no_load_speed,
         }
         lines += [
             f"    {key}: {_flow(value)}" for key, value in values.items() if value is not None

@@ -57,7 +57,7 @@ def _lines(result: Mapping[str, Any]) -> Iterator[str]:
         for row in result["steady"]
     ]
     yield table([("asked", "made", "joints' mean speed"), *held])
-    yield f"Falls in {result['episodes']} episodes of {result['seconds']:g} s, with random commands:"
+    yield f"Falls in {result['episodes']} episodes of {result['seconds']:g} s, on random commands:"
     most = max(map(len, result["sweeps"].values()))
     yield table(
         (

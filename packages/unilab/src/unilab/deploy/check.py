@@ -79,7 +79,7 @@ def check(
     level_of = np.repeat([*range(len(levels)), 0], [*[episodes] * len(levels), len(steady)])
     plan = RigPlan(
         _entity(cfg, controller, model, add_armature),
-        dict(zip(*map(controller.robot.get, ("joint_names", "default_joint_pos")), strict=True)),  # type: ignore[arg-type]
+        controller.pose,
         1 / controller.contract["control_hz"],
         tuple(worlds[level] for level in level_of),
         tuple(controller.imus),
@@ -92,7 +92,8 @@ def check(
         held = np.broadcast_to(for_steady, (len(draws), len(steady), draws.shape[2]))
         return np.concatenate([np.tile(draws, (1, len(levels), 1)), held], axis=1)
 
-    commands = rng.uniform(*ranges.T, (int(seconds // _COMMAND_S) + 1, episodes, 3))
+    low, high = ranges.T
+    commands = rng.uniform(low, high, (int(seconds // _COMMAND_S) + 1, episodes, 3))
     angles = alike_at_each_level(
         rng.uniform(0, tau, (int(seconds // _PUSH_S) + 2, episodes, 1)), np.zeros(1)
     )

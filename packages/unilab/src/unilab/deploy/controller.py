@@ -34,6 +34,7 @@ _ACTIONS = ("joint_position", "joint_velocity", "joint_torque")
 class Controller:
     """Attributes:
     entity, robot: the name of the robot that is steered, and its part of the contract.
+    pose: its default joint positions, by name.
     steering: the params of its velocity command.
     drives: the actuators in the order of `control`: the actions', then the idle ones.
     speed_limits: for each of those, its no-load speed in training, or None.
@@ -53,7 +54,7 @@ class Controller:
         self.steering: Tree = commands[steered[0]]["params"]
         self.entity: str = self.steering["entity"]
         self.robot: Tree = contract["entities"][self.entity]
-        self._pose = dict(
+        self.pose = dict(
             zip(self.robot["joint_names"], self.robot["default_joint_pos"], strict=True)
         )
         self.imus: list[tuple[Literal["site", "body"], str]] = []
@@ -73,7 +74,7 @@ class Controller:
         self.drives = [_drive(t, place, key) for t in tables for place in range(len(t["names"]))]
         self.speed_limits = [speed for table in tables for speed in table["no_load_speed"]]
         self._idle = [
-            self._pose[drive.joints[0]] * (drive.kind == "position")
+            self.pose[drive.joints[0]] * (drive.kind == "position")
             for drive in self.drives[len(self.drives) - len(tables[-1]["names"]) :]
         ]
 
@@ -128,7 +129,7 @@ class Controller:
             case "base_ang_vel":
                 return lambda: self._root[3]
             case "joint_pos_rel":
-                pose = [self._pose[joint] for joint in joints]
+                pose = [self.pose[joint] for joint in joints]
                 return lambda: self._rig.joints(joints)[0] - pose
             case "joint_pos_sin_cos":
                 return lambda: np.hstack([f(self._rig.joints(joints)[0]) for f in (np.sin, np.cos)])
@@ -163,7 +164,7 @@ class Controller:
         params, seconds = term["params"], self._steps / self.contract["control_hz"]
         phase = self._phases + tau * params["frequency_hz"] * seconds
         clock = np.column_stack([np.sin(phase), np.cos(phase)])
-        if params["rests_with"] is not None:
+        if params["rests_with"] in self.contract["commands"]:
             asked = np.linalg.norm(self._command(params["rests_with"]), axis=1, keepdims=True)
             clock *= asked > params["rest_below"]
         return clock

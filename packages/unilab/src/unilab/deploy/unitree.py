@@ -174,7 +174,7 @@ def _observations(contract: Tree, entity: str, motors: list[_Motor]) -> tuple[Tr
             starts[name], size = size, size + width * term["history"]
         if theirs.setdefault(name, entry) != entry:
             raise _refusal(key, f"it has one {name}, and an earlier term needs other settings")
-        if source["params"].get("rests_with"):
+        if source["params"].get("rests_with") in contract["commands"]:
             resting.append((key, len(columns), term["history"], source["params"]["rest_below"]))
         columns += [
             starts[name] + age * width + place for age in range(term["history"]) for place in places

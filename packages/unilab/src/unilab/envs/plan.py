@@ -5,8 +5,11 @@ from dataclasses import replace
 
 from unilab.base.env_config import ActuatorCfg, EnvCfg, enabled
 from unilab.base.errors import ConfigError
+from unilab.base.schema import ALL
 from unilab.base.variants import assign_variants
+from unilab.envs.term_lookup import find_terms
 from unilab.scene.scene import POSITIONS
+from unilab.terms.randomization import RandomizeFriction
 from unisim import (
     ActuatorPlan,
     Difference,
@@ -55,6 +58,7 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
             entity.base,
             entity.self_collision,
             entity.scenery,
+            _twisting(cfg, name),
         )
         for name, entity in enabled(scene.entities).items()
     )
@@ -74,6 +78,17 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
         ground=GroundPlan(scene.ground.friction, terrain) if scene.ground else None,
         sensors=tuple(sensors),
         variants=variants,
+    )
+
+
+def _twisting(cfg: EnvCfg, entity: str) -> tuple[str, ...]:
+    """The geoms and bodies whose torsional friction an event draws."""
+    drawing = {name: event for name, event in enabled(cfg.events).items() if "torsion" in event.params}
+    return tuple(
+        pattern
+        for spec in find_terms("event", {**drawing}, "env.events").values()
+        if spec.func is RandomizeFriction and spec.params["torsion"] and spec.params["entity"] == entity
+        for pattern in (*spec.params["geoms"], *spec.params["bodies"]) or ALL
     )
 
 

@@ -47,7 +47,7 @@ class _Wired(nn.Module):
     def forward(self, row: Tensor) -> Tensor:
         wiring = self.wiring
         is_on = row.square() @ wiring.weights.T > wiring.floor
-        return self.actor(row[:, wiring.columns] * is_on)[:, wiring.outputs]  # type: ignore[no-any-return]
+        return self.actor(row[:, wiring.columns] * is_on)[:, wiring.outputs]
 
 
 @torch.no_grad()

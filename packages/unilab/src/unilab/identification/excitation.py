@@ -58,12 +58,14 @@ def write_excitation(stand: Stand, path: Path) -> None:
 
 def _collides(stand: Stand, poses: Floats) -> bool:
     """Whether a body touches the robot in some pose, and not in the first."""
+    if not stand.solid:
+        return False
     name = stand.entity.name
     plan = replace(
         stand.plan,
         num_envs=len(poses),
         entities=(replace(stand.entity, self_collision=True),),
-        sensors=(SensorPlan("touch", "contact_force", name, bodies=(".*",), against=name),),
+        sensors=(SensorPlan("touch", "contact_force", name, bodies=stand.solid, against=name),),
     )
     with create_backend("mujoco", plan, {"executor": "exact"}) as backend:
         frame, every = backend.watch([Reading.SENSORS]), np.ones(len(poses), bool)

@@ -84,8 +84,15 @@ def fit(stand: Stand, log: Log) -> Fit:
         each.swapaxes(0, 1)[seen][:, :count] for each in (replay.measured, best.errors, before)
     )
     return Fit(
-        *(best.values, 2 * errors, determined, replay.seconds, replay.timestep_s),
-        *(replay.times.T[seen], measured, measured + fitted, measured + start),
+        best.values,
+        2 * errors,
+        determined,
+        replay.seconds,
+        replay.timestep_s,
+        replay.times.T[seen],
+        measured,
+        measured + fitted,
+        measured + start,
     )
 
 

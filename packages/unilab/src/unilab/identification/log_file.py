@@ -86,7 +86,7 @@ def _from_csv(path: Path, is_known: Callable[[str], bool]) -> list[tuple[str, Fl
     wanted = [place for place, heading in enumerate(header) if is_known(heading)]
     table = []
     for row, cells in rows:
-        if cells == header or cells[0].startswith("#") and not is_missing(cells[0]):
+        if cells == header or (cells[0].startswith("#") and not is_missing(cells[0])):
             continue
         if len(cells) > len(header):
             raise ConfigError(

@@ -38,7 +38,7 @@ def describe(fit: Fit, log: Log) -> Tree:
     before, after = (
         np.sqrt(np.square(each - fit.measured).mean(0)) for each in (fit.before, fit.fitted)
     )
-    joints = {
+    joints: Tree = {
         joint: {
             name: estimate(row * len(log.joints) + place, _SPREAD[name])
             for row, name in enumerate(QUANTITIES)

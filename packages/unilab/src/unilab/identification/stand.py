@@ -38,6 +38,7 @@ class Stand:
     actions: the names of the task's action terms.
     joints: the hinges and slides, by name.
     limits: of each of them, (low, high).
+    solid: the bodies that have shapes.
     drives: for the joints that have a motor or a servo, what it is.
     """
 
@@ -65,6 +66,8 @@ class Stand:
             self.nominal = {term: backend.get_reset_term_default(term)[0] for term in ResetTerm}
         if not self.joints:
             raise ConfigError(f"{model} has no hinge or slide; name the robot's file")
+        carriers = {geom.body for geom in layout.geoms}
+        self.solid = tuple(body.name for body in layout.bodies if body.column in carriers)
         self.limits = {name: ranges[joint.column] for name, joint in self.joints.items()}
         self.drives = {
             each.joint: ActuatorPlan(

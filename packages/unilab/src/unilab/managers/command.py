@@ -48,6 +48,11 @@ class CommandTerm(Term, ABC):
 T = TypeVar("T")
 
 
+def is_switched_off(env: Env, command: str) -> bool:
+    """A task that builds on a walking task may set its command to null, and keep what follows it."""
+    return command in env.cfg.commands and env.cfg.commands[command] is None
+
+
 class CommandManager(Manager[CommandCfg]):
     terms: dict[str, CommandTerm]
 

@@ -11,7 +11,7 @@ from unilab.base.env_config import enabled
 from unilab.base.errors import ConfigError
 from unilab.base.schema import NonNegative, Positive, Range, Share
 from unilab.base.tensors import assign, constant, squares
-from unilab.managers.command import CommandTerm
+from unilab.managers.command import CommandTerm, is_switched_off
 from unilab.managers.env import Env
 from unisim import Marker, closest
 
@@ -72,7 +72,9 @@ class GaitClock(CommandTerm):
         rests_with: str | None = None,
         rest_below: NonNegative = 0.05,
     ) -> None:
-        if rests_with is not None and not env.cfg.commands.get(rests_with):
+        if rests_with is not None and is_switched_off(env, rests_with):
+            rests_with = None
+        if rests_with is not None and rests_with not in env.cfg.commands:
             hint = closest(rests_with, enabled(env.cfg.commands))
             raise ConfigError(f"rests_with names no command {rests_with!r}; {hint}")
         self._env, self._rests_with, self._rest_below = env, rests_with, rest_below

@@ -129,13 +129,25 @@ class RandomizeCom(_Randomizer):
 
 
 class RandomizeFriction(_Randomizer):
-    """Sliding friction of geoms. A contact takes the larger of two, or that of higher priority."""
+    """Sliding friction of geoms. A contact takes the larger of two, or that of higher priority.
+
+    `torsion` is the friction against twisting, in metres. With it, the geoms get a `condim` of at
+    least 4.
+    """
 
     def __init__(
-        self, env: Env, friction: Draw, entity: str = "robot", geoms: Names = (), bodies: Names = ()
+        self,
+        env: Env,
+        friction: Draw,
+        entity: str = "robot",
+        geoms: Names = (),
+        bodies: Names = (),
+        torsion: Draw | None = None,
     ) -> None:
         super().__init__(env)
-        self._vary(env, friction, ResetTerm.GEOM_FRICTION, _geoms(env.scene[entity], geoms, bodies))
+        columns = _geoms(env.scene[entity], geoms, bodies)
+        self._vary(env, friction, ResetTerm.GEOM_FRICTION, columns)
+        self._vary(env, torsion, ResetTerm.GEOM_TORSION, columns)
 
 
 class RandomizeGeomSize(_Randomizer):

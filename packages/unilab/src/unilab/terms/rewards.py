@@ -8,8 +8,10 @@ from torch import Tensor
 
 from unilab.base.errors import ConfigError
 from unilab.base.schema import ALL, Names, NonNegative, Positive, Share
-from unilab.base.tensors import closeness, columns, constant, squares
+from unilab.base.tensors import assign, closeness, columns, constant, squares
+from unilab.managers.command import is_switched_off
 from unilab.managers.env import Env
+from unilab.managers.term import Term
 from unilab.terms.commands import GaitClock
 
 
@@ -37,6 +39,37 @@ def track_angular_velocity(
     """exp(-(commanded - actual yaw rate)² / std²), in the root's frame."""
     wanted = env.commands[command].value[:, 2:3]
     return closeness(env.scene[entity].root_ang_vel_b[:, 2:], wanted, std)
+
+
+class TrackMeanVelocity(Term):
+    """exp(-|planar error|² / std²) + exp(-yaw error² / yaw_std²), of errors smoothed over `mean_s`.
+
+    The sway of a stride cancels in them, so it pays for the right speed on average.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        std: Positive = 0.15,
+        yaw_std: Positive = 0.12,
+        mean_s: Positive = 0.2,
+        command: str = "velocity",
+        entity: str = "robot",
+    ) -> None:
+        self._robot, self._command, self._stds = env.scene[entity], command, (std, yaw_std)
+        self._share, self._error = min(1, env.step_dt / mean_s), env.buffer("error", 3)
+
+    def reset(self, mask: Tensor) -> None:
+        assign(self._error, mask, 0.0)
+
+    def __call__(self, env: Env) -> Tensor:
+        robot, error = self._robot, self._error
+        if is_switched_off(env, self._command):
+            return torch.zeros_like(error[:, 0])
+        velocity = torch.cat([robot.root_lin_vel_b[:, :2], robot.root_ang_vel_b[:, 2:]], dim=1)
+        error.lerp_(velocity.sub_(env.commands[self._command].value), self._share)
+        planar = closeness(error[:, :2], None, self._stds[0])
+        return planar.add_(closeness(error[:, 2:], None, self._stds[1]))
 
 
 def feet_gait(
@@ -128,7 +161,10 @@ def joint_deviation_l2(env: Env, entity: str = "robot", joints: Names = ALL) -> 
 
 def standing_motion_l2(env: Env, command: str = "velocity", entity: str = "robot") -> Tensor:
     """Σ speed² over the joints while the command is zero, and else 0."""
-    return squares(env.scene[entity].joint_vel).mul_(squares(env.commands[command].value) == 0)
+    motion = squares(env.scene[entity].joint_vel)
+    if is_switched_off(env, command):
+        return motion.zero_()
+    return motion.mul_(squares(env.commands[command].value) == 0)
 
 
 def joint_cosine(env: Env, entity: str = "robot", joints: Names = ALL) -> Tensor:

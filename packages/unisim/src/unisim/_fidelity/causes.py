@@ -130,6 +130,8 @@ class Causes:
     def _geom(self, fact: Fact, before: Any, after: Any) -> Cause | None:
         if fact.part == GROUND:
             return "asked", "the task's ground replaces the file's floor"
+        if self.entity.twisting and fact.quantity == "geom_condim" and after == 4:
+            return "asked", "the task draws its torsional friction"
         return ("asked", "the task has fit_primitives") if self.entity.fit_primitives else None
 
     def _joint(self, fact: Fact, before: Any, after: Any) -> Cause | None:

@@ -37,6 +37,7 @@ def write_rows(
     envs: wp.array[int],
     ids: wp.array2d[int],
     rows: wp.array3d[float],
+    first: int,
     target: wp.array3d[float],
 ) -> None:
     world, column = wp.tid()
@@ -45,7 +46,7 @@ def write_rows(
         at = ids[world % ids.shape[0], column]
         if at >= 0:
             for k in range(rows.shape[2]):
-                target[world, at, k] = rows[env, column, k]
+                target[world, at, first + k] = rows[env, column, k]
 
 
 @wp.kernel

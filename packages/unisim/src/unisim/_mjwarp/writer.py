@@ -16,7 +16,7 @@ import warp as wp
 from unisim._mjwarp import kernels
 from unisim._mjwarp.device import floats, only_if
 from unisim._mjwarp.worlds import DERIVED, Worlds, id_table
-from unisim._scene.compiled import MODEL_FIELDS
+from unisim._scene.compiled import FRICTIONS, MODEL_FIELDS
 from unisim._scene.terms import ACTUATOR_TERMS, NEED_SET_CONST, STATE_FIELDS, Actuation
 from unisim.backend import Reading
 from unisim.reset import ResetTerm
@@ -24,7 +24,7 @@ from unisim.reset import ResetTerm
 # MuJoCo Warp leaves gradients on for this one module, which triples the time to compile it.
 wp.set_module_options({"enable_backward": False}, wp.get_module(mjw.set_const.__module__))
 
-_MODEL_FIELDS = MODEL_FIELDS | {ResetTerm.GEOM_FRICTION: "geom_friction"}
+_MODEL_FIELDS = MODEL_FIELDS | dict.fromkeys(FRICTIONS, "geom_friction")
 
 
 class _Marks:
@@ -82,7 +82,7 @@ class TermWriter:
         is_mesh = group.model.geom_type[geoms] == int(mujoco.mjtGeom.mjGEOM_MESH)
         bodies = id_table(group.ids["body"])
         self._ids = {term: bodies for term in ResetTerm if term.name.startswith("BODY_")}
-        self._ids[ResetTerm.GEOM_FRICTION] = id_table(geoms)
+        self._ids |= dict.fromkeys(FRICTIONS, id_table(geoms))
         self._ids[ResetTerm.GEOM_SIZE] = id_table(np.where(is_mesh, -1, geoms))
 
         self._derived = [name for name in DERIVED if getattr(model, name).size]
@@ -113,6 +113,7 @@ class TermWriter:
             worlds.envs,
             ids,
             floats(rows.contiguous(), columns),
+            FRICTIONS.get(term, 0),
             floats(target, entries),
         ]
         wp.launch(kernels.write_rows, (worlds.count, columns), inputs)

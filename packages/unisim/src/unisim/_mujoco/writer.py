@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mjbatch
-from unisim._scene.compiled import MODEL_FIELDS, CompiledScene
+from unisim._scene.compiled import FRICTIONS, MODEL_FIELDS, CompiledScene
 from unisim._scene.terms import ACTUATOR_TERMS, STATE_FIELDS, Actuation
 from unisim.reset import ResetTerm
 
@@ -20,9 +20,9 @@ class TermWriter:
         if term in self._tuning:
             self._tuning[term][ids] = rows
             self._retuned[ids] = True
-        elif term is ResetTerm.GEOM_FRICTION:
+        elif term in FRICTIONS:
             friction = self._batch.read("geom_friction", ids).copy()
-            friction[..., 0] = rows
+            friction[..., FRICTIONS[term]] = rows
             self._batch.write("geom_friction", ids, friction)
         elif term is ResetTerm.JOINT_DAMPING:
             self._batch.write("dof_damping", ids, rows + self._actuation.added_damping)

@@ -1,9 +1,12 @@
 """Starting gains for position servos, from a robot's masses and effort limits."""
 
 from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
+from unisim._formats.sources import is_urdf, parse_xml, read_text
 from unisim._geometry.meshes import cross, norm
 from unisim._robots.legs import Leg
 from unisim._robots.robot import Robot
@@ -17,6 +20,7 @@ _GRAVITY = 9.81
 # Rotor inertia over stiffness, in s². It keeps a servo below 60 rad/s, however light its link is.
 _ARMATURE = 1 / 3500
 _WHEEL_RESPONSE_S = 0.04
+_SLOWEST, _FASTEST = 5.0, 99.0  # rad/s; any other velocity limit is taken for a placeholder
 
 
 def leg_gains(robot: Robot, legs: list[Leg], height: float) -> Gains:
@@ -75,6 +79,23 @@ def servos(robot: Robot, gains: Gains) -> tuple[ActuatorPlan, ...]:
         ActuatorPlan(tuple(joints), stiffness=stiffness, damping=damping, armature=armature)
         for (stiffness, damping, armature), joints in groups.items()
     )
+
+
+def with_speed_limits(robot: Robot, groups: tuple[ActuatorPlan, ...]) -> tuple[ActuatorPlan, ...]:
+    """The groups, split by the limits of effort and speed that a URDF gives their joints."""
+    if (source := robot.entity.source) is None or not is_urdf(source):
+        return groups
+    speeds = {}
+    for joint in parse_xml(source, read_text(source)).findall("joint[limit]"):
+        with suppress(ValueError):  # nothing else reads this attribute
+            speeds[joint.get("name")] = float(joint.findall("limit")[0].get("velocity", 0))
+    split = defaultdict(list)
+    for group, name in ((group, name) for group in groups for name in group.joints):
+        effort, speed = robot.effort_limit(robot.model.joint(name).id), speeds.get(name, 0)
+        is_real = effort and _SLOWEST <= speed <= _FASTEST
+        limited = replace(group, stall_effort=effort, no_load_speed=speed) if is_real else group
+        split[limited].append(name)
+    return tuple(replace(group, joints=tuple(names)) for group, names in split.items())
 
 
 def _armature(robot: Robot, joint: int, stiffness: float) -> float | None:

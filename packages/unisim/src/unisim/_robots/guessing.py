@@ -11,7 +11,7 @@ from unisim._diagnostics import diagnosing, some
 from unisim._formats.plain import find_start, inner_joints, read_plain
 from unisim._formats.sources import is_mesh, is_urdf
 from unisim._geometry.meshes import Array, norm
-from unisim._robots.gains import holding_gains, leg_gains, servos, wheel_servos
+from unisim._robots.gains import holding_gains, leg_gains, servos, wheel_servos, with_speed_limits
 from unisim._robots.legs import (
     Leg,
     find_legs,
@@ -28,6 +28,7 @@ from unisim.plan import ActuatorPlan, Base, EntityPlan, PhysicsOptions
 from unisim.robots import RobotGuess
 
 _PHYSICS = PhysicsOptions(timestep_s=0.005, integrator="implicitfast", cone="pyramidal", impratio=1)
+_ELLIPTIC = mujoco.mjtCone.mjCONE_ELLIPTIC
 _DROP_M = 0.005
 _FREE = mujoco.mjtJoint.mjJNT_FREE
 
@@ -78,7 +79,16 @@ def _walker(robot: Robot, drivable: list[int], key: str, start: Array) -> RobotG
     }
     joints = sorted(joint for leg in legs for joint in leg.joints)
     stood = _stand(robot, drivable, key, pose, legs, joints, height, (), reasons)
-    return replace(stood, feet=feet)
+    limited = with_speed_limits(robot, stood.entity.actuators)
+    if limited != stood.entity.actuators:
+        reasons["gains"] += " Torque falls to 0 at the URDF's velocity limits."
+    model, physics = robot.model, stood.physics
+    on_feet = np.isin(model.geom_bodyid[robot.geoms], [leg.foot for leg in legs])
+    if model.opt.cone == _ELLIPTIC and (model.geom_condim[robot.geoms][on_feet] > 3).any():
+        # Such feet resist twisting, which a pyramidal cone would hide from the policy.
+        physics = replace(physics, cone="elliptic", impratio=min(model.opt.impratio, 10))
+    entity = replace(stood.entity, actuators=limited)
+    return replace(stood, entity=entity, physics=physics, feet=feet, reasons=dict(stood.reasons) | {"gains": reasons["gains"]})
 
 
 def _driver(

@@ -34,6 +34,9 @@ MODEL_FIELDS = {
 }
 """The reset terms that are one whole field of `MjModel`."""
 
+FRICTIONS = {ResetTerm.GEOM_FRICTION: 0, ResetTerm.GEOM_TORSION: 1}
+"""Those that are one column of `geom_friction`."""
+
 
 @dataclass(frozen=True)
 class CompiledScene:
@@ -61,8 +64,8 @@ class CompiledScene:
                 rows = np.zeros_like(self.field("dof_damping"))
             case ResetTerm.BODY_WRENCH:
                 rows = np.zeros((*self.field("body_mass").shape, 6))
-            case ResetTerm.GEOM_FRICTION:
-                rows = self.field("geom_friction")[..., 0]
+            case _ if term in FRICTIONS:
+                rows = self.field("geom_friction")[..., FRICTIONS[term]]
             case ResetTerm.JOINT_DAMPING:
                 rows = self.field("dof_damping") - self.added_damping
             case ResetTerm.ACTUATOR_STIFFNESS:

@@ -47,7 +47,7 @@ def _by_name(
 ) -> dict[int, Any]:
     if not isinstance(value, Mapping):
         return dict.fromkeys(range(len(joints)), value)
-    table = {}
+    table: dict[int, Any] = {}
     for pattern, number in value.items():
         try:
             table |= dict.fromkeys(match_names([pattern], joints, "joint", owner), number)

@@ -4,6 +4,7 @@ The result is placed, has its planned actuators, and every body, joint and actua
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ from unisim._geometry.sites import add_object_sites
 from unisim._scene.actuators import apply_actuators
 from unisim._scene.floors import FloorContacts, drop_floors, drop_scenery, find_floors
 from unisim._scene.mounting import exclude_neighbours_of, exclude_self_collision, set_base
-from unisim.errors import SourceError
+from unisim.errors import PlanError, SourceError
+from unisim.layout import match_names
 from unisim.plan import EntityPlan, MeshOptions, ScenePlan
 
 
@@ -91,6 +93,7 @@ def prepare_entity(
             exclude_self_collision(spec)
         if entity.fit_primitives:
             fit_primitives(spec, plan, entity.name, notes)
+        _let_resist_twisting(spec, entity)
         add_object_sites(spec)
         if (bounds := spec.site("bounds")) is not None and 2 * bounds.size[0] > MAX_SIZE_M:
             notes.append(
@@ -98,6 +101,15 @@ def prepare_entity(
                 'millimetres needs <mesh scale="0.001 0.001 0.001"/>'
             )
     return spec
+
+
+def _let_resist_twisting(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
+    geoms = spec.geoms
+    names = [name for geom in geoms for name in (geom.name, geom.parent.name)]
+    for pattern in entity.twisting:
+        with suppress(PlanError):  # whoever draws their friction has the better message
+            for index in match_names([pattern], names, "geom", entity.name):
+                geoms[index // 2].condim = max(geoms[index // 2].condim, 4)
 
 
 def root_body(spec: mujoco.MjSpec) -> mujoco.MjsBody:

@@ -52,7 +52,7 @@ _ARM = """<mujoco><compiler angle="radian"/><worldbody>
 _BALL = """<mujoco><worldbody>
   <body name="ball" pos="0 0 1"><freejoint/>
     <inertial pos="{com} 0 0" mass="{mass}" diaginertia="{inertia} {inertia} {inertia}"/>
-    <geom name="skin" size="{radius}" friction="{friction}" priority="1"/>
+    <geom name="skin" size="{radius}" friction="{friction} {torsion}" condim="4" priority="1"/>
   </body>
 </worldbody></mujoco>"""
 NOMINAL = {
@@ -68,6 +68,7 @@ NOMINAL = {
     "inertia": 0.008,
     "radius": 0.1,
     "friction": 0.5,
+    "torsion": 0.005,
     "gravity": -GRAVITY,
 }
 
@@ -168,11 +169,12 @@ class Harness:
 
 
 def throw(world: World) -> NDArray[np.float32]:
-    """Swing the arm and skid the ball along the ground. Returns where everything ends."""
+    """Swing the arm and skid the spinning ball along the ground. Returns where everything ends."""
     ball = world.layout.entities["ball"]
     assert ball.root_qpos is not None and ball.root_dof is not None
     qpos, qvel = world.default(ResetTerm.QPOS), world.default(ResetTerm.QVEL)
     qpos[:, ball.root_qpos + 2], qvel[:, ball.root_dof] = 0.16, 2.0
+    qvel[:, ball.root_dof + 5] = 3.0
     world.commit(range(world.num_envs), {ResetTerm.QPOS: qpos, ResetTerm.QVEL: qvel}, restart=True)
     world.step(12, control=(0.1, -0.7))
     return np.concatenate([world[Reading.QPOS], world[Reading.QVEL]], axis=1)

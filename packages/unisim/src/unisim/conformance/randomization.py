@@ -18,6 +18,7 @@ _CASES: dict[ResetTerm, tuple[float, dict[str, float]]] = {  # the value, and th
     ResetTerm.BODY_INERTIA: (0.03125, {"inertia": 0.03125}),
     ResetTerm.BODY_COM: (0.0625, {"com": 0.0625}),
     ResetTerm.GEOM_FRICTION: (0.125, {"friction": 0.125}),
+    ResetTerm.GEOM_TORSION: (0.0625, {"torsion": 0.0625}),
     ResetTerm.GEOM_SIZE: (0.15625, {"radius": 0.15625}),
     ResetTerm.JOINT_DAMPING: (2.0, {"damping": 2.0}),
     ResetTerm.JOINT_ARMATURE: (0.5, {"armature": 0.5}),

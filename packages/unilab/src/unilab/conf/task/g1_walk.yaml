@@ -10,27 +10,41 @@ env:
 
   scene:
     ground: {}
+    entities:
+      robot:
+        actuators: # Unitree's speed limits
+          large: {no_load_speed: 20}
+          medium: {no_load_speed: 32}
+          linkage: {no_load_speed: 37}
+          small: {no_load_speed: 37}
+          wrist: {no_load_speed: 22}
     sensors:
       feet: {kind: clearance, bodies: [left_ankle_roll_link, right_ankle_roll_link]}
       soles: {kind: contact_force, bodies: [left_ankle_roll_link, right_ankle_roll_link]}
 
   actions:
-    legs: {func: joint_position, params: {joints: ".*_(hip|knee|ankle)_.*", scale: 0.4}}
-    waist: {func: joint_position, params: {joints: "waist_.*", scale: 0.3}}
-    arms: {func: joint_position, params: {joints: ".*_(shoulder|elbow|wrist)_.*", scale: 0.1}}
+    legs:
+      func: joint_position
+      delay_s: &late [0, 0.04]
+      params: {joints: ".*_(hip|knee|ankle)_.*", scale: 0.4}
+    waist: {func: joint_position, delay_s: *late, params: {joints: "waist_.*", scale: 0.3}}
+    arms:
+      func: joint_position
+      delay_s: *late
+      params: {joints: ".*_(shoulder|elbow|wrist)_.*", scale: 0.1}
 
   commands:
     velocity:
       func: uniform_velocity
       resample_s: [2, 5]
-      params: {forward: [-0.5, 1], sideways: [-0.3, 0.3], yaw: [-0.8, 0.8]}
-    gait: {func: gait_clock, params: {frequency_hz: 1.5}}
+      params: {forward: [-0.5, 1], sideways: [-0.3, 0.3], yaw: [-0.8, 0.8], standing: 0.1}
+    gait: {func: gait_clock, params: {frequency_hz: 1.5, rests_with: velocity}}
 
   observations:
     actor: # only what the real robot can measure
       terms:
-        base_ang_vel: {noise: 0.2}
-        projected_gravity: {noise: 0.05}
+        base_ang_vel: {noise: 0.2, bias: 0.02}
+        projected_gravity: {noise: 0.05, bias: 0.02} # an IMU that is askew by a degree
         joint_pos_rel: {noise: 0.01}
         joint_vel: {noise: 1.5}
         last_action: {}
@@ -61,6 +75,7 @@ env:
       weight: -1
       params: {joints: ["waist_.*", ".*_(shoulder|elbow|wrist)_.*"]}
     hip_pose: {func: joint_deviation_l2, weight: -0.5, params: {joints: ".*_hip_(roll|yaw)_joint"}}
+    standing_motion_l2: {weight: -0.005}
 
   terminations:
     bad_orientation: {params: {limit_deg: 50}}
@@ -76,6 +91,8 @@ env:
     randomize_pd_gains:
       mode: startup
       params: {stiffness: {scale: [0.9, 1.1]}, damping: {scale: [0.8, 1.2]}}
+    randomize_com: {mode: startup, params: {com: {add: [-0.02, 0.02]}}}
+    randomize_encoder_bias: {mode: startup, params: {bias: {add: [-0.01, 0.01]}}}
     push:
       func: push_by_setting_velocity
       mode: interval
@@ -98,7 +115,7 @@ eval:
     foot_lift: {params: {sensor: feet}}
     alternating_steps: {params: {sensor: feet}}
 
-training: {max_env_steps: 3000000}
+training: {max_env_steps: 6000000}
 
 tuning:
   ppo:

@@ -4,6 +4,11 @@ description: A Unitree Go2 trots over stairs, slopes, rough ground and blocks.
 env:
   num_envs: 1024
   episode_length_s: 10 # so that the curriculum moves often
+  physics: {cone: pyramidal, impratio: 1}
+  commands:
+    gait: {params: {frequency_hz: 2}} # for longer steps
+  events:
+    randomize_friction: {params: {torsion: null}}
   scene:
     ground:
       terrain: {stairs: {share: 5}, slopes: {}, rough: {}, blocks: {}}

@@ -4,7 +4,7 @@ env:
   num_envs: 2048
   episode_length_s: 20
   substeps: 4
-  physics: {timestep_s: 0.005, integrator: implicitfast, cone: pyramidal, impratio: 1}
+  physics: {timestep_s: 0.005, integrator: implicitfast, cone: elliptic, impratio: 10}
 
   scene:
     ground: {}
@@ -31,7 +31,7 @@ env:
       func: uniform_velocity
       resample_s: [2, 4] # often, since most falls follow a sudden reversal
       params: {forward: [-1, 1], sideways: [-0.5, 0.5], yaw: [-1, 1], standing: 0.1}
-    gait: {func: gait_clock, params: {frequency_hz: 2, rests_with: velocity}}
+    gait: {func: gait_clock, params: {frequency_hz: 2.5, rests_with: velocity}}
 
   observations:
     actor: # only what the real robot can measure
@@ -54,8 +54,9 @@ env:
   rewards:
     track_linear_velocity: {weight: 2.5, params: {std: 0.45}}
     track_closely: {func: track_linear_velocity, weight: 1.5, params: {std: 0.2}}
-    track_angular_velocity: {weight: 1.25, params: {std: 0.35}}
-    feet_gait: {weight: 2.5, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
+    track_angular_velocity: {weight: 2, params: {std: 0.3}}
+    track_mean_velocity: {weight: 1.5}
+    feet_gait: {weight: 3, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
     is_alive: {weight: 1.5} # without it, some seeds pitch over at speed in 3 % of episodes
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
@@ -74,7 +75,10 @@ env:
     randomize_mass: {mode: reset, params: {mass: {scale: [0.85, 1.15]}}}
     randomize_friction:
       mode: reset
-      params: {geoms: [FL, FR, RL, RR], friction: {set: [0.4, 1.2], shared: true}}
+      params:
+        geoms: [FL, FR, RL, RR]
+        friction: {set: [0.4, 1.2], shared: true}
+        torsion: {set: [0.005, 0.04], shared: true}
     randomize_pd_gains:
       mode: reset
       params: {stiffness: {scale: [0.9, 1.1]}, damping: {scale: [0.8, 1.2]}}
@@ -101,14 +105,14 @@ eval:
     fall_rate: {params: {height: 0.15, limit_deg: 60}}
     foot_lift: {params: {sensor: feet}}
 
-training: {max_env_steps: 3000000}
+training: {max_env_steps: 2600000}
 
 tuning:
   ppo:
     algo: &on_policy
       actor_hidden: [64, 64]
       critic_hidden: [64, 64]
-      initial_std: 0.65
+      initial_std: 0.5
       optimizer: muon
       symmetry: auto
       horizon: 4

@@ -20,6 +20,7 @@ env:
 
   actions:
     joint_position:
+      delay_s: [0, 0.04] # as on a real robot; `unilab identify` measures yours
       params:
         scale: $scale
         joints: &driven $joints
@@ -29,14 +30,14 @@ env:
     velocity:
       func: uniform_velocity
       resample_s: [2, 4]
-      params: &speeds {forward: $forward, sideways: $sideways, yaw: $yaw}
-    gait: {func: gait_clock, params: {frequency_hz: $frequency}}
+      params: {forward: $forward, sideways: $sideways, yaw: $yaw, standing: 0.1}
+    gait: {func: gait_clock, params: {frequency_hz: $frequency, rests_with: velocity}}
 
   observations:
     actor: # only what a real robot can measure
       terms:
-        base_ang_vel: {noise: 0.2}
-        projected_gravity: {noise: 0.05}
+        base_ang_vel: {noise: 0.2, bias: 0.02}
+        projected_gravity: {noise: 0.05, bias: 0.02}
         joint_pos_rel: {noise: 0.01, params: {joints: *driven}}
         joint_vel: {noise: 1.5, params: {joints: *driven}}
         last_action: {}
@@ -54,6 +55,7 @@ env:
     track_linear_velocity: {weight: $loose_weight, params: {std: $loose}}
     track_closely: {func: track_linear_velocity, weight: $close_weight, params: {std: $close}}
     track_angular_velocity: {weight: $turning, params: {std: $turning_std}}
+    track_mean_velocity: {weight: 1.5, params: {std: $mean_std}}
     feet_gait:
       weight: $gait_weight
       params: {sensor: feet, phases: $phases, height: $lift, std: $lift_std}
@@ -63,6 +65,7 @@ env:
     flat_orientation_l2: {weight: -2}
     action_rate_l2: {weight: $jitter}
     joint_deviation_l2: {weight: -0.1}
+    standing_motion_l2: {weight: -0.005}
     # too_fast: {func: my_terms.joint_speed_over, weight: -0.1, params: {limit: 10}}
 
   terminations:
@@ -75,10 +78,15 @@ env:
     randomize_mass: {mode: reset, params: {mass: {scale: [0.85, 1.15]}}}
     randomize_friction:
       mode: reset
-      params: {bodies: *feet, friction: {set: [0.4, 1.2], shared: true}}
+      params:
+        bodies: *feet
+        friction: {set: [0.4, 1.2], shared: true}
+        torsion: {scale: $torsion, shared: true}
     randomize_pd_gains:
       mode: reset
       params: {joints: *driven, stiffness: {scale: [0.9, 1.1]}, damping: {scale: [0.8, 1.2]}}
+    randomize_com: {mode: startup, params: {com: {add: $com}}}
+    randomize_encoder_bias: {mode: startup, params: {joints: *driven, bias: {add: [-0.01, 0.01]}}}
     push:
       func: push_by_setting_velocity
       mode: interval
@@ -88,7 +96,7 @@ env:
 eval:
   env:
     commands:
-      velocity: {resample_s: [4, 8], params: *speeds}
+      velocity: {resample_s: [4, 8], params: {standing: 0}}
     events: {push: null}
   scores:
     velocity_error: {}
