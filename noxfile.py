@@ -3,6 +3,7 @@
 They use the environment that nox itself runs in, which `tools/run` keeps fresh.
 """
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -16,6 +17,14 @@ MJBATCH = Path("packages/mjbatch-uni")
 COMPILE_CORE = ("python", str(MJBATCH / "hatch_build.py"))
 COMPILE_KERNEL = ("python", "packages/unilab/hatch_build.py")
 IN_PARALLEL = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile")
+
+
+def cached(compiler: str = os.environ.get("CXX") or "c++") -> dict[str, str]:
+    """The environment in which unchanged C++ is not compiled again, if there is a ccache."""
+    if not shutil.which("ccache"):
+        return {"CXX": compiler}
+    folders = {"CCACHE_DIR": str(Path(".nox/ccache").absolute()), "CCACHE_BASEDIR": "/"}
+    return {"CXX": f"ccache {compiler}", **folders}
 
 
 @nox.session
@@ -59,8 +68,8 @@ def cpp(session: nox.Session) -> None:
     session.run("clang-format", "--dry-run", "--Werror", *sources, log=False)
     with tempfile.TemporaryDirectory() as folder:
         warnings = "-Wall -Wextra -Wshadow -Wdouble-promotion -Werror"
-        session.run(*COMPILE_CORE, "--folder", folder, f"--flags={warnings}")
-        session.run(*COMPILE_KERNEL, folder, *warnings.split())
+        session.run(*COMPILE_CORE, "--folder", folder, f"--flags={warnings}", env=cached())
+        session.run(*COMPILE_KERNEL, folder, *warnings.split(), env=cached())
 
 
 @nox.session
@@ -76,8 +85,8 @@ def sanitize(session: nox.Session) -> None:
     flags = "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
     with tempfile.TemporaryDirectory() as folder:
         options = ("--builds", build, "--folder", folder, f"--flags={flags}")
-        session.run(*COMPILE_CORE, *options, env={"CXX": "g++"})
-        session.run(*COMPILE_KERNEL, folder, *flags.split(), env={"CXX": "g++"})
+        session.run(*COMPILE_CORE, *options, env=cached("g++"))
+        session.run(*COMPILE_KERNEL, folder, *flags.split(), env=cached("g++"))
         environment = {
             "MJBATCH_VECTOR_BUILD": f"{folder}/core-{build}.so",
             "UNILAB_KERNEL": f"{folder}/kernel-{build}.so",
@@ -96,7 +105,7 @@ def build(session: nox.Session) -> None:
     shutil.rmtree("dist", ignore_errors=True)
     for package in sorted(Path("packages").iterdir()):
         command = ("python", "-m", "build", "--no-isolation", "--outdir", "dist", str(package))
-        session.run(*command, silent=True)
+        session.run(*command, silent=True, env=cached())
     session.run("python", "tools/check_wheels.py", "dist")
 
 

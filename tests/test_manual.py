@@ -114,6 +114,10 @@ def try_unilab(words, runs):
     elif args.verb in ("resume", "eval", "collect"):
         configure = resume_config if args.verb == "resume" else evaluation_config
         configure(run_at(args.run), None, overrides)
+    elif args.verb == "check":
+        assert run_at(args.run)
+    elif args.verb == "identify":  # tests/deploy fits logs; here the result is only a task
+        Path(args.out or "identified.yaml").write_text(f"defaults: [{args.task}]")
     elif args.verb == "plot":
         trained = [run for run in runs if run]
         assert all(any(r.is_relative_to(p.absolute()) for r in trained) for p in args.runs)

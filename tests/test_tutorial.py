@@ -1,9 +1,8 @@
-"""The tutorial's own commands, in order, in a folder that holds only the examples."""
+"""The tutorial's own commands, in order, in a folder that holds only the vendor's files."""
 
 import json
 import re
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
@@ -21,9 +20,9 @@ SHORT_TRAINING = [
 
 
 @pytest.fixture
-def follow(tmp_path, monkeypatch, capsys):
+def follow(tmp_path, monkeypatch, capsys, robots):
     """follow(what to add to each verb, or None to leave it out) -> all that was printed"""
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "go2").symlink_to(robots / "go2")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
@@ -41,24 +40,21 @@ def follow(tmp_path, monkeypatch, capsys):
     sys.modules.pop("my_terms", None)
 
 
-def test_the_commands_run_and_print_what_the_page_shows(follow):
-    printed = re.sub(r"\(\w+ build\)", "(avx512 build)", follow(train=SHORT_TRAINING, play=None))
-    shown = [text for language, text in BLOCKS if not language]
-    assert shown and all(text in printed for text in shown)
-    assert "(exact executor)" in printed and Path("runs/pup/policy.onnx").is_file()
-    assert "too_fast" in Path("runs/calmer/metrics.jsonl").read_text()
-
-
-def test_the_videos_are_made(follow, opengl):
+def test_the_commands_run_and_print_what_the_page_shows(follow, opengl):
     pytest.importorskip("imageio_ffmpeg")
-    follow(train=SHORT_TRAINING, play=["--seconds", "0.1"], eval=None)
-    assert all(Path(name).stat().st_size > 2000 for name in ("stand.mp4", "walk.mp4"))
+    briefly = ["--episodes", "1", "--seconds", "4"]
+    printed = follow(train=SHORT_TRAINING, play=["--seconds", "0.04"], check=briefly)
+    shown = [text for language, text in BLOCKS if not language]
+    assert shown and all(text in re.sub(r"\(\w+ build", "(avx512 build", printed) for text in shown)
+    assert "too_fast" in Path("runs/go2/metrics.jsonl").read_text()
+    for name in ("stand.mp4", "walk.mp4", "check.png", "deploy/go2/exported/policy.onnx"):
+        assert Path(name).stat().st_size > 2000
 
 
 @pytest.mark.slow
-def test_the_robot_walks(follow, capsys):
-    follow(play=None, eval=None)
-    assert main(["eval", "runs/pup", "--json", "sim.options.executor=exact"]) == 0
-    scores = json.loads(capsys.readouterr().out)
-    assert scores["velocity_error"] <= 0.15 and scores["yaw_rate_error"] <= 0.15
-    assert scores["fall_rate"] <= 0.02 and scores["foot_lift"] >= 0.035
+def test_the_robot_walks(follow):
+    printed = follow(play=None, check=["--json"])
+    result = json.JSONDecoder().raw_decode(printed[printed.index('{\n  "model"') :])[0]
+    assert result["fall_rate"] == 0 and result["steady"][0]["joint_speed"] < 0.1
+    for row in result["steady"]:
+        assert row["velocity"] == pytest.approx(row["command"], abs=0.12)

@@ -43,19 +43,20 @@ def compile_core(
 
     def compile_one(build: str) -> Path:
         library = folder / f"core-{build}.so"
-        command = [*compiler, *FLAGS, *BUILDS[build], *flags, "-shared", "-fPIC", "-pthread"]
+        command = [*compiler, *FLAGS, *BUILDS[build], *flags, "-fPIC", "-pthread"]
         library.unlink(missing_ok=True)  # A running process keeps the old file, and none is stale.
         try:
-            command += [
-                "-I",
-                str(ROOT / "core"),
-                str(ROOT / "core" / "core.cpp"),
-                "-o",
-                str(library),
-            ]
-            subprocess.run(command, check=True, capture_output=True, text=True)
+            with tempfile.TemporaryDirectory() as scratch:  # in two steps, which ccache needs
+                core, unit = ROOT / "core", f"{scratch}/core.o"
+                for step in (
+                    ("-I", core, "-c", core / "core.cpp", "-o", unit),
+                    ("-shared", unit, "-o", library),
+                ):
+                    subprocess.run([*command, *step], check=True, capture_output=True, text=True)
         except subprocess.CalledProcessError as error:
-            raise CompileError(f"{shlex.join(command)} failed:\n{error.stderr}") from error
+            raise CompileError(
+                f"{shlex.join(map(str, error.cmd))} failed:\n{error.stderr}"
+            ) from error
         except OSError as error:
             raise CompileError(f"cannot run {compiler[0]}: {error.strerror}") from error
         return library

@@ -22,9 +22,7 @@ ROOT = Path(__file__).resolve().parent
 IN_PLACE = ROOT / "src" / "unilab" / "base"
 
 # No -ffast-math: a NaN must reach the optimizer's guard.
-FLAGS = (
-    "-std=c++17 -O3 -ffp-contract=fast -fno-math-errno -fvisibility=hidden -shared -fPIC -pthread"
-)
+FLAGS = "-std=c++17 -O3 -ffp-contract=fast -fno-math-errno -fvisibility=hidden -fPIC -pthread"
 BUILDS = {"baseline": ""}
 if platform.machine() in ("x86_64", "AMD64"):
     BUILDS["avx2"] = "-mavx2 -mfma"
@@ -37,8 +35,10 @@ def compile_kernel(folder: Path, flags: Sequence[str] = ()) -> list[Path]:
     for library in libraries:
         library.unlink(missing_ok=True)  # A running process keeps the old file, and none is stale.
     for library, own in zip(libraries, BUILDS.values(), strict=True):
-        options = [*FLAGS.split(), *own.split(), *flags]
-        subprocess.run([*compiler, *options, str(source), "-o", str(library)], check=True)
+        command = [*compiler, *FLAGS.split(), *own.split(), *flags]
+        with tempfile.TemporaryDirectory() as scratch:  # in two steps, which ccache needs
+            subprocess.run([*command, "-c", source, "-o", f"{scratch}/kernel.o"], check=True)
+            subprocess.run([*command, "-shared", f"{scratch}/kernel.o", "-o", library], check=True)
     return libraries
 
 

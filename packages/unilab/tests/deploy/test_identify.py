@@ -189,4 +189,4 @@ def test_the_excitation_shrinks_until_nothing_touches(cli, write):
     free = excitation(cli, write("free.xml", LEG.replace("<freejoint/>", "")))
     Path("play.csv").unlink()
     tight = excitation(cli, write("tight.xml", LEG.replace("<freejoint/>", wall)))
-    assert 0.01 < tight.std(0).min() and (tight.std(0) < 0.7 * free.std(0)).all()
+    assert tight.std(0).min() > 0.01 and (tight.std(0) < 0.7 * free.std(0)).all()

@@ -23,7 +23,8 @@ SCRAMBLED = """
 defaults: [go2_walk]
 env:
   actions:
-    joint_position: {delay_s: null, params: {joints: ["R._calf_joint", ".*_thigh_joint", "F._calf_joint"]}}
+    joint_position:
+      {delay_s: null, params: {joints: ["R._calf_joint", ".*_thigh_joint", "F._calf_joint"]}}
     hips: {func: joint_position, params: {joints: "F._hip_joint", scale: 0.2, centre: {".*": 0.1}}}
   commands:
     velocity: {resample_s: [0.06, 0.1], params: {standing: 0.5}}

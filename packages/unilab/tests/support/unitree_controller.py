@@ -48,6 +48,11 @@ class Controller:
         return targets
 
 
+def armature_of(file):
+    model = mujoco.MjModel.from_xml_path(str(file))
+    return {model.joint(i).name: model.joint(i).armature[0] for i in range(1, model.njnt)}
+
+
 class Robot:
     """A file whose torque motors are in the SDK's order, on a floor. `armature` is by joint."""
 

@@ -10,6 +10,9 @@ from math import inf
 from pathlib import Path
 
 import pytest
+from unitree_controller import Controller, Robot, armature_of
+
+from unilab.config.builtin import robot_files
 
 pytestmark = pytest.mark.slow
 
@@ -83,6 +86,22 @@ def test_a_full_training_reaches_its_scores(training, request):
             if not low <= value <= high
         }
         assert not missed, evaluation
+
+
+@pytest.mark.parametrize(
+    ("task", "file", "within", "late_falls"),
+    [("go2_walk", "go2/go2.xml", 0.15, 0.05), ("g1_walk", "g1/g1_29dof.xml", 0.25, None)],
+)
+def test_the_unitree_export_walks_on_the_vendors_file(robots, task, file, within, late_falls):
+    unilab("train", f"task={task}", "training.run_dir=run")
+    unilab("export", "run", "--format", "unitree", "--out", "out")
+    rotors = armature_of(robot_files()["g1"]) if task == "g1_walk" else None
+    robot = Robot(robots / file, Controller(Path("out")), rotors)
+    made = robot.held_commands()
+    assert (made["forward"], made["yaw"]) == pytest.approx((0.6, 0.5), rel=within)
+    assert made["veer"] < 0.05 and made["fidget"] < 0.1 and made["drift"] < 0.02
+    assert robot.fall_rate(0.02, 100) <= 0.01
+    assert late_falls is None or robot.fall_rate(0.04, 100) <= late_falls
 
 
 def test_a_g1_follows_ten_seconds_of_a_real_dance(robots):

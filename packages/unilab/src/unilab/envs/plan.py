@@ -83,11 +83,15 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
 
 def _twisting(cfg: EnvCfg, entity: str) -> tuple[str, ...]:
     """The geoms and bodies whose torsional friction an event draws."""
-    drawing = {name: event for name, event in enabled(cfg.events).items() if "torsion" in event.params}
+    drawing = {
+        name: event for name, event in enabled(cfg.events).items() if "torsion" in event.params
+    }
     return tuple(
         pattern
         for spec in find_terms("event", {**drawing}, "env.events").values()
-        if spec.func is RandomizeFriction and spec.params["torsion"] and spec.params["entity"] == entity
+        if spec.func is RandomizeFriction
+        and spec.params["torsion"]
+        and spec.params["entity"] == entity
         for pattern in (*spec.params["geoms"], *spec.params["bodies"]) or ALL
     )
 

@@ -49,7 +49,7 @@ T = TypeVar("T")
 
 
 def is_switched_off(env: Env, command: str) -> bool:
-    """A task that builds on a walking task may set its command to null, and keep what follows it."""
+    """A task may set an inherited command to null, and keep the terms that follow it."""
     return command in env.cfg.commands and env.cfg.commands[command] is None
 
 

@@ -90,7 +90,7 @@ def with_speed_limits(robot: Robot, groups: tuple[ActuatorPlan, ...]) -> tuple[A
         with suppress(ValueError):  # nothing else reads this attribute
             speeds[joint.get("name")] = float(joint.findall("limit")[0].get("velocity", 0))
     split = defaultdict(list)
-    for group, name in ((group, name) for group in groups for name in group.joints):
+    for group, name in ((each, name) for each in groups for name in each.joints):
         effort, speed = robot.effort_limit(robot.model.joint(name).id), speeds.get(name, 0)
         is_real = effort and _SLOWEST <= speed <= _FASTEST
         limited = replace(group, stall_effort=effort, no_load_speed=speed) if is_real else group

@@ -30,6 +30,7 @@ from unisim.robots import RobotGuess
 _PHYSICS = PhysicsOptions(timestep_s=0.005, integrator="implicitfast", cone="pyramidal", impratio=1)
 _ELLIPTIC = mujoco.mjtCone.mjCONE_ELLIPTIC
 _DROP_M = 0.005
+_STICKY_M = 0.03  # torsional over sliding friction, from which a foot hinders turning
 _FREE = mujoco.mjtJoint.mjJNT_FREE
 
 
@@ -83,12 +84,19 @@ def _walker(robot: Robot, drivable: list[int], key: str, start: Array) -> RobotG
     if limited != stood.entity.actuators:
         reasons["gains"] += " Torque falls to 0 at the URDF's velocity limits."
     model, physics = robot.model, stood.physics
-    on_feet = np.isin(model.geom_bodyid[robot.geoms], [leg.foot for leg in legs])
-    if model.opt.cone == _ELLIPTIC and (model.geom_condim[robot.geoms][on_feet] > 3).any():
-        # Such feet resist twisting, which a pyramidal cone would hide from the policy.
+    feet_geoms = [g for g in robot.geoms if model.geom_bodyid[g] in {leg.foot for leg in legs}]
+    sliding, torsion, _ = model.geom_friction[feet_geoms].T
+    twists = (model.geom_condim[feet_geoms] > 3) & (torsion > _STICKY_M * sliding)
+    if model.opt.cone == _ELLIPTIC and twists.any():  # which a pyramidal cone would hide
         physics = replace(physics, cone="elliptic", impratio=min(model.opt.impratio, 10))
     entity = replace(stood.entity, actuators=limited)
-    return replace(stood, entity=entity, physics=physics, feet=feet, reasons=dict(stood.reasons) | {"gains": reasons["gains"]})
+    return replace(
+        stood,
+        entity=entity,
+        physics=physics,
+        feet=feet,
+        reasons=dict(stood.reasons) | {"gains": reasons["gains"]},
+    )
 
 
 def _driver(

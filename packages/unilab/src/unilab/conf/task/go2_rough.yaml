@@ -2,9 +2,10 @@ defaults: [go2_walk]
 description: A Unitree Go2 trots over stairs, slopes, rough ground and blocks.
 
 env:
-  num_envs: 1024
   episode_length_s: 10 # so that the curriculum moves often
   physics: {cone: pyramidal, impratio: 1}
+  actions:
+    joint_position: {params: {scale: 0.5}}
   commands:
     gait: {params: {frequency_hz: 2}} # for longer steps
   events:
@@ -19,6 +20,7 @@ env:
           noise: 0.01
           params: {bodies: ".*_foot", x: [-0.18, 0.18], y: [-0.12, 0.12], points: [3, 3]}
   rewards:
+    track_mean_velocity: null
     feet_gait: {weight: 3, params: {height: 0.1, std: 0.085, reach: 0.12}}
     flat_orientation_l2: {weight: -0.5}
     vertical_speed_l2: {weight: -0.5}
@@ -40,15 +42,15 @@ eval:
           blocks: null
     terminations: {left_tile: null}
 
-training: {max_env_steps: 7000000}
+training: {max_env_steps: 12000000}
 
 tuning:
   ppo:
     algo: &on_policy
       actor_hidden: [128, 64]
       critic_hidden: [128, 64]
+      initial_std: 0.65
       horizon: 8
-      gamma: 0.97
   appo: {algo: *on_policy}
   sac: {max_env_steps: 5000000}
 

@@ -1,9 +1,10 @@
 description: A Unitree Go2 trots at a commanded velocity.
 
 env:
-  num_envs: 2048
+  num_envs: 1024
   episode_length_s: 20
   substeps: 4
+  # With a pyramidal cone, the feet would hardly resist twisting.
   physics: {timestep_s: 0.005, integrator: implicitfast, cone: elliptic, impratio: 10}
 
   scene:
@@ -24,14 +25,14 @@ env:
       feet: {kind: clearance, geoms: [FL, FR, RL, RR]}
 
   actions:
-    joint_position: {delay_s: [0, 0.04], params: {scale: 0.5}}
+    joint_position: {delay_s: [0, 0.04], params: {scale: 0.4}}
 
   commands:
     velocity:
       func: uniform_velocity
       resample_s: [2, 4] # often, since most falls follow a sudden reversal
       params: {forward: [-1, 1], sideways: [-0.5, 0.5], yaw: [-1, 1], standing: 0.1}
-    gait: {func: gait_clock, params: {frequency_hz: 2.5, rests_with: velocity}}
+    gait: {func: gait_clock, params: {frequency_hz: 3, rests_with: velocity}}
 
   observations:
     actor: # only what the real robot can measure
@@ -54,14 +55,14 @@ env:
   rewards:
     track_linear_velocity: {weight: 2.5, params: {std: 0.45}}
     track_closely: {func: track_linear_velocity, weight: 1.5, params: {std: 0.2}}
-    track_angular_velocity: {weight: 2, params: {std: 0.3}}
+    track_angular_velocity: {weight: 1.5, params: {std: 0.33}}
     track_mean_velocity: {weight: 1.5}
-    feet_gait: {weight: 3, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.08}}
-    is_alive: {weight: 1.5} # without it, some seeds pitch over at speed in 3 % of episodes
+    feet_gait: {weight: 3, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.07}}
+    is_alive: {weight: 2} # without it, some seeds pitch over at speed in 3 % of episodes
     vertical_speed_l2: {weight: -1}
     roll_pitch_rate_l2: {weight: -0.03}
     flat_orientation_l2: {weight: -2}
-    action_rate_l2: {weight: -0.02}
+    action_rate_l2: {weight: -0.015}
     joint_deviation_l2: {weight: -0.1}
     standing_motion_l2: {weight: -0.005}
 
@@ -72,15 +73,15 @@ env:
   events:
     reset_root_state_uniform: {mode: reset, params: {yaw: [-3.14, 3.14]}}
     reset_joints_by_offset: {mode: reset, params: {position: [-0.1, 0.1]}}
-    randomize_mass: {mode: reset, params: {mass: {scale: [0.85, 1.15]}}}
+    randomize_mass: {mode: startup, params: {mass: {scale: [0.85, 1.15]}}}
     randomize_friction:
-      mode: reset
+      mode: startup
       params:
         geoms: [FL, FR, RL, RR]
         friction: {set: [0.4, 1.2], shared: true}
-        torsion: {set: [0.005, 0.04], shared: true}
+        torsion: {set: [0.008, 0.04], shared: true} # Unitree's file has 0.02
     randomize_pd_gains:
-      mode: reset
+      mode: startup
       params: {stiffness: {scale: [0.9, 1.1]}, damping: {scale: [0.8, 1.2]}}
     randomize_com: {mode: startup, params: {com: {add: [-0.02, 0.02]}}}
     randomize_encoder_bias: {mode: startup, params: {bias: {add: [-0.02, 0.02]}}}
@@ -105,17 +106,17 @@ eval:
     fall_rate: {params: {height: 0.15, limit_deg: 60}}
     foot_lift: {params: {sensor: feet}}
 
-training: {max_env_steps: 2600000}
+training: {max_env_steps: 2400000}
 
 tuning:
   ppo:
     algo: &on_policy
       actor_hidden: [64, 64]
       critic_hidden: [64, 64]
-      initial_std: 0.5
+      initial_std: 0.9
       optimizer: muon
       symmetry: auto
-      horizon: 4
+      horizon: 6
       epochs: 3
       minibatches: 6
       gamma: 0.97

@@ -111,7 +111,7 @@ tuning:
     algo: &on_policy
       actor_hidden: $hidden
       critic_hidden: $hidden
-      initial_std: 0.5
+      initial_std: $std
       optimizer: muon
       symmetry: auto
       horizon: $horizon
