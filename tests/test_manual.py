@@ -114,7 +114,7 @@ def try_unilab(words, runs):
     elif args.verb in ("resume", "eval", "collect"):
         configure = resume_config if args.verb == "resume" else evaluation_config
         configure(run_at(args.run), None, overrides)
-    elif args.verb == "check":
+    elif args.verb == "check" or vars(args).get("format") == "unitree":
         assert run_at(args.run)
     elif args.verb == "identify":  # tests/deploy fits logs; here the result is only a task
         Path(args.out or "identified.yaml").write_text(f"defaults: [{args.task}]")

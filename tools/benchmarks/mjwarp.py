@@ -61,7 +61,9 @@ def task_start(task: str, envs: int) -> Start:
         state, layout = env.backend.snapshot(), env.backend.layout
     robot = layout.entities["robot"]
     places = {joint.name: joint.qpos for joint in robot.joints}
-    control = state["qpos"][:, [places[str(actuator.joint)] for actuator in robot.actuators]]
+    control = np.zeros((envs, layout.nu))
+    for actuator in robot.actuators:
+        control[:, actuator.column] = state["qpos"][:, places[str(actuator.joint)]]
     return Start(replace(env.plan, substeps=1), {t: state[t.value] for t in STATE}, control)
 
 

@@ -17,15 +17,15 @@ EXPORT int ul_cpu_level() {
 #endif
 }
 
-// Normalizes `count` rows as `Normalizer` does, and puts them through the MLP. `normalized` and
-// `outputs` may be null.
+// Normalizes `count` rows as `Normalizer` does, and puts them through the MLP. `normalized` may be
+// null.
 EXPORT void ul_forward(const MlpSpec* spec, const float* mean, const float* variance, float limit,
                        const float* inputs, int64_t stride, int64_t count, float* normalized,
                        float* outputs, int threads) {
   constexpr int kRowsOfATask = 8 * kTile;
   thread_local Mlp own;
   Mlp& mlp = own;
-  if (outputs) mlp.take(*spec, false);
+  mlp.take(*spec, false);
   const int size = spec->sizes[0], last = spec->sizes[spec->layers];
   std::vector<float> factors(size);
   float* factor = factors.data();
@@ -43,7 +43,6 @@ EXPORT void ul_forward(const MlpSpec* spec, const float* mean, const float* vari
           value[i] = clamped((raw[i] - mean[i]) * factor[i], -limit, limit);
         if (normalized) std::copy_n(value, size, normalized + (first + row) * size);
       }
-      if (!outputs) continue;
       const Matrix& result = tile.forward(mlp, rows);
       for (int row = 0; row < rows; ++row)
         std::copy_n(result[row], last, outputs + (first + row) * last);

@@ -148,10 +148,13 @@ def test_a_mistake_in_a_network_is_named_before_a_folder_is_made(actor, message,
     assert not Path("runs").exists()
 
 
+SERVO = {"stiffness": 35, "damping": 0.5}
+
+
 def with_motor(model):
     off = {f"env.events.{name}": None for name in ("randomize_pd_gains", "push")}
     off |= {"env.num_envs": 3, "env.physics.integrator": "euler"}
-    return off | ({LEGS: {"stiffness": None, "damping": None, "model": model}} if model else {})
+    return off | ({LEGS: {"stiffness": None, "damping": None, "model": model} if model else SERVO})
 
 
 def test_a_motor_model_acts_at_every_substep_as_the_servo_that_it_copies(write):

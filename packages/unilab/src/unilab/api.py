@@ -149,7 +149,8 @@ class Run:
         run = self._folder.entered()
         if format == "unitree":
             numbered = None if model is None else _model(model)
-            return export_unitree(run, _path(path) or run.path / "unitree", numbered)
+            own = run.path / (f"unitree_{run.chosen.stem}" if run.chosen else "unitree")
+            return export_unitree(run, _path(path) or own, numbered)
         if format != "onnx":
             raise ConfigError(f"there is no format {format!r}; choose onnx or unitree")
         if model is not None:

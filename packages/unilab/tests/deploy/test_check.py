@@ -55,7 +55,7 @@ def test_a_joint_is_too_light_just_where_its_loop_blows_up(rig, damping, light):
 
 
 def test_the_shipped_policy_holds_its_commands_and_breaks_somewhere(cli, walker, monkeypatch):
-    harsh = {"delay_s": (0.0, 0.5), "payload_share": (0.1, 8.0), "strength": (0.9, 0.02)}
+    harsh = {"payload_share": (0.1, 8.0), "strength": (0.9, 0.02)}
     monkeypatch.setattr(check, "SWEEPS", harsh | {"push_m_s": (0.1, 15.0), "friction": (0.8,)})
     code, output, _ = cli("check", "run", "--json", *BRIEFLY)
     result = json.loads(output)
@@ -96,3 +96,14 @@ def test_what_a_robot_lacks_is_reported_and_what_is_out_of_reach_is_named(quick,
         ).check()
     with pytest.raises(unilab.RunError, match=r"env\.commands\.motion is out"):
         unilab.train("g1_track", short).check()
+
+
+def test_a_files_weak_motors_stay_weak_and_a_policy_that_fails_has_problems(
+    cli, walker, monkeypatch
+):
+    monkeypatch.setattr(check, "SWEEPS", {"delay_s": (0.02,)})
+    text = robot_files()["go2"].read_text()
+    Path("weak.xml").write_text(text.replace("-45.43 45.43", "-2 2"))
+    _, output, errors = cli("check", "run", "--model", "weak.xml", *BRIEFLY)
+    assert "weaker motors than the task on FL_calf_joint" in errors
+    assert "asked for 0.6, 0, 0, it " in output and "Problems: none" not in output

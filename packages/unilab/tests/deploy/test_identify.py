@@ -111,12 +111,13 @@ def test_a_go2s_hidden_values_are_found_and_the_fragment_randomizes_around_them(
     assert env.cfg.actions["joint_position"].delay_s == pytest.approx((0.009, 0.019), abs=0.002)
 
 
-def test_gaps_dropped_rows_and_a_limp_start_do_not_mislead_it(leg, columns):
+def test_gaps_glitches_an_offset_and_a_limp_start_do_not_mislead_it(leg, columns):
     rng, times = np.random.default_rng(0), columns["time"]
     kept = (rng.random(len(times)) > 0.05) & ((times < 5) | (times > 5.8))
     columns["time"] = times + 1.7e9 + rng.normal(0, 3e-4, len(times))
     columns["hip_joint.kp"][:30], columns["hip_joint.pos"][:30] = 0, 1.0
-    columns["knee_joint.pos"][200:203] = np.nan
+    columns["knee_joint.pos"][200:204] = np.nan, np.nan, 2e9, np.nan
+    columns["hip_joint.pos"] += 0.05
     given = {name: values[kept] for name, values in columns.items() if "vel" not in name}
     result = unilab.identify(leg, save(given))
     np.testing.assert_allclose(found(result), LEG_VALUES, rtol=0.2)
@@ -139,7 +140,8 @@ def test_swapped_columns_are_not_passed_off_as_a_fit(leg, columns, caplog):
     result = unilab.identify(
         leg, save(columns | {"hip_joint.target": knee, "knee_joint.target": hip})
     )
-    assert result["poorly_fitted"] == ["hip_joint", "knee_joint"] and "distrust" in caplog.text
+    assert result["poorly_fitted"] == ["hip_joint", "knee_joint"] and "is not used" in caplog.text
+    assert len(result["undetermined"]) == 9
 
 
 def test_every_form_of_a_log_reads_the_same(leg, columns):
@@ -190,3 +192,26 @@ def test_the_excitation_shrinks_until_nothing_touches(cli, write):
     Path("play.csv").unlink()
     tight = excitation(cli, write("tight.xml", LEG.replace("<freejoint/>", wall)))
     assert tight.std(0).min() > 0.01 and (tight.std(0) < 0.7 * free.std(0)).all()
+
+
+def test_gains_may_be_given_once_and_an_unused_torque_is_named(leg, columns, caplog):
+    stand, bare = Stand(leg, None), {k: v for k, v in columns.items() if k[-2:] not in ("kp", "kd")}
+    ones = np.ones(600)
+    log = read_log(save(bare | {"kp": 7 * ones, "Kd": ones, "hip_joint.tau": ones}), stand)
+    assert [(drive.stiffness, drive.damping) for drive in log.drives] == [(7, 1), (7, 1)]
+    assert "'hip_joint.tau' and any like it are not used" in caplog.text
+    np.savez("log.npz", joint_names=["knee_joint", "hip_joint"], kp=[3, 4], kd=0.5, **bare)
+    drives = read_log(Path("log.npz"), stand).drives
+    assert [(drive.stiffness, drive.damping) for drive in drives] == [(4, 0.5), (3, 0.5)]
+
+
+def test_commands_on_change_and_joints_in_rows_of_their_own_are_read(leg, columns):
+    rows = np.arange(600)
+    steps = columns["hip_joint.target"][rows // 25 * 25]
+    sparse = columns | {"hip_joint.target": np.where(rows % 25, np.nan, steps)}
+    for name in ("pos", "vel"):
+        sparse[f"hip_joint.{name}"] = np.where(rows % 2, columns[f"hip_joint.{name}"], np.nan)
+        sparse[f"knee_joint.{name}"] = np.where(rows % 2, np.nan, columns[f"knee_joint.{name}"])
+    log = read_log(save(sparse), Stand(leg, None))
+    np.testing.assert_allclose(log.controls[:, 0], steps, atol=1e-9)
+    np.testing.assert_allclose(log.readings[:, 1], columns["knee_joint.pos"][1:-1:2], atol=0.03)

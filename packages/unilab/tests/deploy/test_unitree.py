@@ -71,6 +71,8 @@ def test_the_go2s_folder_has_the_formats_keys_in_its_orders(cli, walker):
         "ang_vel_z": [-1, 1],
         "heading": None,
     }
+    first = checkpoints_in(Path("run/checkpoints"))[0]
+    assert unilab.load(first).export(format="unitree").name == f"unitree_{first.stem}"
     assert "&" not in Path("out/params/deploy.yaml").read_text()  # no aliases
 
 

@@ -10,9 +10,9 @@ from unilab.base.rotations import quat_to_matrix
 from unilab.managers.timer import Timer
 
 NO_NOISE = [
-    f"env.observations.actor.terms.{term}.noise=0"
+    f"env.observations.actor.terms.{term}={{noise:0,bias:0}}"
     for term in ("base_ang_vel", "projected_gravity", "joint_pos_rel", "joint_vel")
-]
+] + ["env.events.randomize_encoder_bias=null"]
 HISTORY = "env.observations.actor.terms.joint_pos_rel.history=3"
 
 
@@ -173,7 +173,7 @@ def test_pitfall_11_an_explicit_joint_list_is_honoured_in_its_order(make):
     for _ in range(40):
         step = env.step(torch.tensor([[1.0, -2.0]] * 4))
     seen = term_of(env, step.observations, "joint_pos_rel")
-    assert torch.allclose(seen, torch.tensor([0.3, -0.6]), atol=0.02)
+    assert torch.allclose(seen, torch.tensor([0.4, -0.8]), atol=0.02)
     robot = env.scene["robot"]
     moved = (robot.joint_pos - robot.default_joint_pos)[0].abs() > 0.05
     assert [name for name, flag in zip(robot.joint_names, moved, strict=True) if flag] == [
@@ -256,6 +256,7 @@ def test_observations_have_their_noise_scale_and_clip_and_the_critic_no_noise(ma
     term = "env.observations.actor.terms"
     env = make(
         "go2_walk",
+        f"{term}.base_ang_vel.bias=0",
         f"{term}.joint_vel={{noise:0,noise_std:2}}",
         f"{term}.projected_gravity={{noise:0,clip:[-0.5,0.5],scale:4}}",
         envs=256,

@@ -7,8 +7,6 @@ import mujoco
 import numpy as np
 import pytest
 
-from unilab.authoring import motion_table
-
 ROOT = ["x", "y", "z", "qx", "qy", "qz", "qw"]
 XYZW = [0, 1, 2, 4, 5, 6, 3, *range(7, 36)]
 TIMES = np.arange(61) / 30
@@ -180,7 +178,7 @@ def test_what_is_no_motion_or_too_long_is_refused(convert, rows, monkeypatch):
     assert "there is no file" in convert("absent.csv")[1]
     assert "fixed to the world" in convert("motion.csv", "--robot", "builtin:arm")[1]
     assert "needs 19" in convert("motion.csv", "--robot", "builtin:go2")[1]
-    monkeypatch.setattr(motion_table, "MAX_BYTES", 1000)
+    monkeypatch.setattr("unilab.base.csv_text.MAX_BYTES", 1000)
     assert "over the limit" in convert("motion.csv")[1]
 
 

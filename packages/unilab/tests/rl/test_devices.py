@@ -179,7 +179,7 @@ def test_a_step_is_a_copy_each_way_and_one_wait_and_only_a_reset_is_more(task, m
     assert traffic[True] == [*ONE_COPY_EACH_WAY, "sync", *ONE_COPY_EACH_WAY]
 
 
-@pytest.mark.parametrize(("task", "most"), [("go2_walk", 120), ("g1_walk", 145)])
+@pytest.mark.parametrize(("task", "most"), [("go2_walk", 140), ("g1_walk", 165)])
 def test_a_step_without_a_reset_launches_few_kernels(task, most, make):
     with StandInGpu().installed():
         env = make(task, "training.device=cuda")

@@ -13,7 +13,7 @@ def test_unitrees_files_run_in_lanes_with_their_own_shapes_and_options(cli, robo
 @pytest.mark.parametrize(
     ("file", "task", "lost_option"),
     [
-        ("go2/go2.xml", ["task=go2_walk"], "cone=elliptic"),
+        ("go2/go2.xml", ["task=go2_walk"], "impratio=100"),
         (
             "allegro/allegro_right.xml",
             ["task=hand_turn", "env.fixed_model_variants.generate.count=4"],

@@ -219,7 +219,7 @@ def test_contact_forces_bear_the_weight_and_turn_with_the_robot(make):
 
 def test_swing_load_is_the_load_on_the_foot_whose_turn_it_is(make, monkeypatch):
     env = make("g1_walk", envs=3)
-    env.commands["gait"].phase[:] = torch.tensor([[pi / 2], [pi / 6], [-pi / 2]])
+    env.commands["gait"].value[:] = torch.tensor([[1, 0], [0.5, 0.866], [-1, 0]])
     loads = torch.tensor([[50.0, 0, 300], [0, 0, 99]]).expand(3, 2, 3)
     monkeypatch.setattr(env.scene, "contact_force_w", lambda _: loads)
     expected = [0.75, 0.375, 0.2475]
@@ -256,13 +256,6 @@ def test_only_walking_counts_as_alternating_steps(make, monkeypatch, left, right
         ([f"{MOTOR}={{joints:slider,kind:velocity,damping:1,stiffness:1}}"], "no stiffness"),
         ([f"{MOTOR}={{joints:slider,kind:torque,no_load_speed:1}}"], "add a stall_effort"),
         ([f"{MOTOR}={{joints:slider,kind:torque,stall_effort:1}}"], "no_load_speed too"),
-        (
-            [
-                f"{MOTOR}={{joints:slider,kind:torque,effort_limit:1,no_load_speed:1}}",
-                "env.physics.integrator=euler",
-            ],
-            "integrator=implicitfast",
-        ),
         (["env.scene.sensors.imu={kind:imu,geoms:pole}"], "leave out its geoms"),
         (["env.scene.sensors.imu={kind:imu,sites:chip}"], "no site matches 'chip'"),
         (["env.observations.actor.terms.imu_ang_vel={}"], "no sensor 'imu'"),
@@ -271,3 +264,9 @@ def test_only_walking_counts_as_alternating_steps(make, monkeypatch, left, right
 def test_a_mistake_names_its_fix(cli, overrides, message):
     code, _, said = cli("bench", "task=cartpole", "env.num_envs=1", *overrides)
     assert code == 2 and re.search(message, said)
+
+
+def test_euler_goes_without_the_speed_limit_and_says_so(make, caplog):
+    env = make("go2_walk", "env.physics.integrator=euler")
+    assert not any(each.speed_limit for each in env.scene["robot"].layout.actuators)
+    assert "no_load_speed is not used with the euler integrator" in caplog.text

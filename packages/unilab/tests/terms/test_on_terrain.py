@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from math import exp, pi
+from math import exp
 
 import mujoco
 import numpy as np
@@ -114,7 +114,7 @@ def test_heights_count_from_the_ground_underneath(make):
 def test_a_swinging_foot_is_asked_to_clear_the_step_within_reach(make):
     env = make("go2_walk", TERRACES, *STILL, envs=1)
     put(env, (-1.25, 0, 0.84))  # the front feet are 7 cm from a riser of 0.5 m
-    env.commands["gait"].phase.fill_(pi / 2)
+    env.commands["gait"].value[:] = torch.tensor([1.0, 0.0])
     gap = float(env.scene.clearance("feet")[0, 0])
     for reach, front in ((0.05, 0.08), (0.1, 0.58)):
         squares = (gap - front) ** 2 + 2 * gap**2 + (gap - 0.08) ** 2

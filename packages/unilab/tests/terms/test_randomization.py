@@ -6,8 +6,8 @@ from unisim import ResetTerm
 
 PLAIN = [
     f"env.events.{name}=null"
-    for name in ("randomize_mass", "randomize_friction", "randomize_pd_gains")
-]
+    for name in ("randomize_mass", "randomize_friction", "randomize_pd_gains", "randomize_com")
+] + ["env.scene.entities.robot.actuators.legs.no_load_speed=null"]  # which adds to the damping
 
 
 def event(func, params, name="mine", mode="reset"):
@@ -31,8 +31,8 @@ def in_engine(env, field):
         ("randomize_joints", "damping:{set:[3,3]}", "dof_damping", (6,), 3),
         ("randomize_joints", "armature:{add:[1,1]}", "dof_armature", (6,), 1.01),
         ("randomize_joints", "friction:{scale:[2,2]}", "dof_frictionloss", (6,), 0.4),
-        ("randomize_pd_gains", "stiffness:{scale:[2,2]}", "actuator_gainprm", (0, 0), 70),
-        ("randomize_pd_gains", "damping:{add:[1,1]}", "actuator_biasprm", (0, 2), -1.5),
+        ("randomize_pd_gains", "stiffness:{scale:[2,2]}", "actuator_gainprm", (0, 0), 40),
+        ("randomize_pd_gains", "damping:{add:[1,1]}", "actuator_biasprm", (0, 2), -2),
         (
             "randomize_motor_strength",
             "strength:{set:[0.5,0.5]}",

@@ -9,6 +9,7 @@ from unilab.envs.term_lookup import KINDS
 from unilab.terms import observations, rewards, terminations
 
 STILL = [
+    "env.events.randomize_encoder_bias=null",
     "env.events.reset_joints_by_offset=null",
     "env.events.reset_root_state_uniform.params.yaw=[0,0]",
 ]
@@ -20,6 +21,7 @@ def tilted(make):
     """A Go2 in the air, turned 90° left and rolled 30°, moving along the world's y axis."""
     return make(
         "go2_walk",
+        "env.events.randomize_encoder_bias=null",
         "env.events.reset_joints_by_offset.params={position:[0.1,0.1],velocity:[2,2]}",
         f"env.events.reset_root_state_uniform.params="
         f"{{z:[1,1],yaw:[{pi / 2},{pi / 2}],roll:[{pi / 6},{pi / 6}]}}",
@@ -77,7 +79,7 @@ def test_the_reward_is_the_weighted_sum_times_the_step_and_has_a_floor(make):
 def test_the_gait_reward_wants_diagonal_feet_up_in_turn(make):
     env = make("go2_walk", *STILL, envs=1)
     height = float(env.scene.clearance("feet")[0, 0])
-    env.commands["gait"].phase.fill_(pi / 2)
+    env.commands["gait"].value[:] = torch.tensor([1.0, 0.0])
     error = 2 * (height - 0.08) ** 2 + 2 * height**2
     reward = rewards.feet_gait(env, "feet", (0, 0.5, 0.5, 0), height=0.08, std=0.1)
     assert float(reward) == pytest.approx(exp(-error / 0.01), abs=1e-5)

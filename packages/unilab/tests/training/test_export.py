@@ -159,7 +159,7 @@ def test_pitfall_21_the_contract_is_in_the_actions_order_and_nominal(arm, train)
     assert (contract["format"], contract["control_hz"], contract["variants"]) == (1, 100, {})
     assert contract["commands"]["gait"] == {
         "func": "gait_clock",
-        "params": {"frequency_hz": 1.5},
+        "params": {"frequency_hz": 1.5, "rests_with": None, "rest_below": 0.05},
         "size": 2,
         "resample_s": None,  # the training's, not the evaluation's
     }

@@ -230,7 +230,7 @@ def test_a_moved_run_needs_none_of_its_sources(cli, train, write):
 REFUSED = {
     "env.substeps=2": "step_dt was 0.02 in training and would be 0.01",
     "env.physics.timestep_s=0.004": "step_dt",
-    "env.actions.joint_position.params.scale=0.5": "scale was 0.3 in training and would be 0.5",
+    "env.actions.joint_position.params.scale=0.5": "scale was 0.4 in training and would be 0.5",
     "env.actions.joint_position.params.joints=FL.*": "joints",
     "env.observations.actor.terms.joint_vel=null": "joint_vel was present",
     "env.observations.actor.terms.base_height={}": "base_height was absent",

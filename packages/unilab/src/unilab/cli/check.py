@@ -11,6 +11,7 @@ examples:
 import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
+from math import dist, hypot
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from unilab.cli.arguments import add_json, add_run, between, chosen_plot
 from unilab.cli.report import table
 
 _MOST_MOTORS = 12
+_OFF_SHARE, _OFF_LEAST = 1 / 3, 0.05  # of a held command, beyond which an error is a problem
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -57,7 +59,12 @@ def _lines(result: Mapping[str, Any]) -> Iterator[str]:
         for row in result["steady"]
     ]
     yield table([("asked", "made", "joints' mean speed"), *held])
-    yield f"Falls in {result['episodes']} episodes of {result['seconds']:g} s, on random commands:"
+    yield (
+        f"In {result['episodes']} episodes of {result['seconds']:g} s with random commands, it "
+        f"falls in {result['fall_rate']:.0%} and is off by {result['velocity_error']:.2f} m/s and "
+        f"{result['yaw_rate_error']:.2f} rad/s."
+    )
+    yield "Falls as one condition gets worse:"
     most = max(map(len, result["sweeps"].values()))
     yield table(
         (
@@ -76,6 +83,14 @@ def _lines(result: Mapping[str, Any]) -> Iterator[str]:
         ]
         yield table([("", "torque", "speed"), *peaks])
     problems = [
+        f"asked for {', '.join(f'{x:g}' for x in row['command'])}, it "
+        + ("falls" if row["fell"] else f"is off by {error:.2f}")
+        for row in result["steady"]
+        for error in [dist(row["command"], row["velocity"])]
+        if row["fell"] or error > max(_OFF_SHARE * hypot(*row["command"]), _OFF_LEAST)
+    ]
+    problems += ["it falls under random commands"] * (result["fall_rate"] > 0)
+    problems += [
         f"{name} is not measured by a robot's IMU or encoders; it needs {needs}"
         for name, needs in result["unmeasured"].items()
     ]

@@ -55,6 +55,8 @@ def run(args: Namespace) -> None:
     plot = chosen_plot(args.plot, out.with_suffix(".png"))
     result = unilab.identify(model, args.log, task=args.task, out=out, plot=plot)
     print(to_json(result, indent=2) if args.json else _text(result))
+    if result["poorly_fitted"]:
+        return
     if args.task:
         _log.info(f"Train with these values: unilab train {shlex.quote(f'task={out}')}")
     else:
@@ -71,7 +73,7 @@ def _text(result: Mapping[str, Any]) -> str:
         )
         for joint, fit in result["joints"].items()
     ]
-    unknown = ", ".join(result["undetermined"])
+    unknown = "" if result["poorly_fitted"] else ", ".join(result["undetermined"])
     return "\n".join(
         [
             f"Fitted to {result['seconds']:.1f} s of the log; ± is two standard errors.",

@@ -6,7 +6,7 @@ while one condition at a time gets worse.
 
 import logging
 from dataclasses import dataclass, replace
-from math import cos, radians, tau
+from math import cos, inf, radians, tau
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,10 @@ from unilab.config.loading import checked
 from unilab.config.schema import Config
 from unilab.config.tree import Tree
 from unilab.deploy.controller import UNMEASURED, Controller, Floats
+from unilab.deploy.motors import motors_in
 from unilab.export.policy_file import policy_bytes
 from unilab.runs.run_folder import RunFolder
-from unisim import Conditions, EntityPlan, Rig, RigPlan, open_rig
+from unisim import ActuatorPlan, Conditions, EntityPlan, Rig, RigPlan, open_rig
 
 SWEEPS = {
     "delay_s": (0.0, 0.02, 0.04, 0.06, 0.08, 0.12),
@@ -67,6 +68,8 @@ def check(
     ):
         if not low <= value <= high:
             raise ConfigError(f"{name} is {value}; choose from {low:g} to {high:g}")
+    if not isinstance(episodes, int):
+        raise ConfigError(f"episodes is {episodes}; choose a whole number")
     stored = run.record()["config"]
     cfg, controller = checked(stored, [], stored), Controller(policy_bytes(run))
     ranges = np.array([controller.steering[axis] for axis in ("forward", "sideways", "yaw")])
@@ -155,6 +158,8 @@ def _entity(cfg: Config, controller: Controller, model: Path | None, rotors: boo
     task, robot = cfg.env.scene.entities[controller.entity], controller.robot
     assert task is not None
     drives = controller.drives
+    if model is not None:
+        drives = _within(drives, model)
     if rotors or model is None:
         armature = dict(zip(robot["joint_names"], robot["armature"], strict=True))
         drives = [replace(drive, armature=armature[drive.joints[0]]) for drive in drives]
@@ -168,6 +173,17 @@ def _entity(cfg: Config, controller: Controller, model: Path | None, rotors: boo
     return replace(
         entity, source=source, quat=task.quat, base=task.base, self_collision=task.self_collision
     )
+
+
+def _within(drives: list[ActuatorPlan], model: Path) -> list[ActuatorPlan]:
+    """Where the file's motors are weaker than the task's, they stay so."""
+    own, weaker = motors_in(model), dict[str, float]()
+    for (joint,), limit in ((drive.joints, drive.effort_limit) for drive in drives):
+        if own.get(joint, inf) < 0.999 * (limit if isinstance(limit, float) else inf):
+            weaker[joint] = own[joint]
+    if weaker:
+        _log.warning(f"{model.name} has weaker motors than the task on {', '.join(weaker)}")
+    return [replace(d, effort_limit=weaker.get(d.joints[0], d.effort_limit)) for d in drives]
 
 
 def _play(

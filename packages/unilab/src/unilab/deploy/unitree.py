@@ -15,10 +15,10 @@ import yaml
 from unilab.base.errors import RunError
 from unilab.base.files import replacing
 from unilab.config.tree import Tree
+from unilab.deploy.motors import motors_in
 from unilab.export.graph import Wiring, to_onnx
 from unilab.export.policy_file import described_policy
 from unilab.runs.run_folder import RunFolder
-from unisim import EntityPlan, ScenePlan, create_backend
 
 _LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
 _ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow")
@@ -234,8 +234,10 @@ def _sdk_order(joints: list[str], model: Path | None) -> list[str]:
                 "add --model FILE, naming a file whose <actuator>s are in the SDK's order"
             )
         return known
-    with create_backend("mujoco", ScenePlan(1, (EntityPlan("robot", model),))) as backend:
-        order = [each.joint or each.name for each in backend.layout.entities["robot"].actuators]
+    if not (order := list(motors_in(model))):
+        raise RunError(
+            f"{model} has no <actuator>s to number the motors; name an MJCF file with them"
+        )
     if odd := sorted(set(order) ^ set(joints)):
         raise RunError(
             f"only one of {model} and the policy has a motor on {odd[0]}; name the file of the "

@@ -19,6 +19,7 @@ from unisim import ActuatorPlan
 GAP_S = 0.1
 """No command is made up for a longer silence, and rows cannot be further apart."""
 
+_GLITCH = 10.0  # times a column's usual range
 _COMMANDS = ("target", "target_vel", "target_torque")
 _SPEED_UNITS = {"deg/s": 180 / pi, "rpm": 30 / pi, "mm/s": 1000.0}
 
@@ -63,13 +64,20 @@ def _checked(columns: Columns, stand: Stand) -> Log:
             "to be still, in the default pose"
         )
     times = _times(columns[TIME])
+    order = np.argsort(times, kind="stable")
+    times, columns = times[order], {key: values[order] for key, values in columns.items()}
+    commands = [key for key in columns if key[0] in joints and key[1] in _COMMANDS]
+    sent = times[np.isfinite([columns[key] for key in commands]).all(0)]
+    if is_sparse := len(sent) < 10 or np.nanmedian(np.diff(sent)) > GAP_S:
+        columns |= {key: _held(columns[key]) for key in commands}
     drives, controls = zip(*(_control(columns, name, stand) for name in joints), strict=True)
+    whole = _whole_rows(times, np.column_stack(controls), "commands")
     fields = ("pos", "vel") if all((name, "vel") in columns for name in joints) else ("pos",)
-    readings = [columns[name, field] for field in fields for name in joints]
+    readings = np.column_stack([columns[name, field] for field in fields for name in joints])
     log = Log(
         drives,
-        *_filled(*_whole_rows(times, np.column_stack(controls), "commands")),
-        *_whole_rows(times, np.column_stack(readings), "readings"),
+        *(whole if is_sparse else _filled(*whole)),
+        *_whole_rows(times, _aligned(times, _without_glitches(readings)), "readings"),
     )
     for place, name in enumerate(joints):
         _require_units(log, place, name, stand)
@@ -133,6 +141,27 @@ def _control(columns: Columns, joint: str, stand: Stand) -> tuple[ActuatorPlan, 
         damping=kd if kp or kd else None,
     )
     return drive, np.where(usual, effort / (kp or kd or 1.0), np.nan)
+
+
+def _held(values: Floats) -> Floats:
+    """A command that is logged only when it changes, in every row from its first."""
+    return np.asarray(values[np.maximum.accumulate(np.isfinite(values) * np.arange(len(values)))])
+
+
+def _without_glitches(readings: Floats) -> Floats:
+    low, high = np.nanquantile(readings, [0.02, 0.98], axis=0)
+    reach = _GLITCH * (high - low + 1)
+    return np.where((readings < low - reach) | (readings > high + reach), np.nan, readings)
+
+
+def _aligned(times: Floats, readings: Floats) -> Floats:
+    """If the joints report in rows of their own, all at the times of the first."""
+    known = np.isfinite(readings) & np.isfinite(times)[:, None]
+    if 2 * known.all(1).sum() >= known[:, 0].sum():
+        return readings
+    pairs = zip(readings.T, known.T, strict=True)
+    between = [np.interp(times, times[rows], v[rows], np.nan, np.nan) for v, rows in pairs]
+    return np.where(known[:, :1], np.column_stack(between), np.nan)
 
 
 def _whole_rows(times: Floats, values: Floats, what: str) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """Reads a log's columns by name, from CSV or NPZ. An empty cell is NaN."""
 
+import logging
 import re
 import zipfile
 import zlib
@@ -32,7 +33,11 @@ UNITS |= {"deg": pi / 180, "°": pi / 180, "deg/s": pi / 180, "°/s": pi / 180, 
 UNITS |= dict.fromkeys(("rad", "rad/s", "m", "m/s", "n", "nm", "nm/rad", "nms/rad"), 1.0)
 
 _WITH_UNIT = re.compile(r"(.*?)(?:\s*[(\[](.*)[)\]]|_(s|ms|us|ns|rad|deg))?", re.DOTALL)
+_GAINS = ("kp", "kd")
+_TORQUE = re.compile(r"(?<![a-z])(tau|torque|effort)(?![a-z])(?!.?(est|meas))", re.IGNORECASE)
 _FORM = "it needs `time`, and for each joint JOINT.target and JOINT.pos"
+
+_log = logging.getLogger("unilab")
 
 Columns = dict[tuple[str, str], Floats]
 
@@ -42,6 +47,7 @@ def read_columns(path: Path, joints: Sequence[str]) -> Columns:
     if not path.is_file():
         raise ConfigError("there is no such file; name a CSV or NPZ file")
     known = {_plain(name): TIME for name in ("time", "t", "timestamp", "stamp")}
+    known |= {word: ("", gain) for gain in _GAINS for word in (gain, *FIELDS[gain])}
     for shorten in (True, False):  # a joint's whole name wins
         for joint, field in ((joint, field) for joint in joints for field in FIELDS):
             name = joint.removesuffix("_joint") if shorten else joint
@@ -53,14 +59,18 @@ def read_columns(path: Path, joints: Sequence[str]) -> Columns:
         assert parts is not None
         return known.get(_plain(parts[1])), re.sub(r"[\s·*]", "", parts[2] or parts[3] or "s")
 
-    if path.suffix.lower() == ".npz":
-        given = _from_npz(path)
-    else:
-        given = _from_csv(path, lambda heading: meaning(heading)[0] is not None)
+    torques = []
+
+    def is_known(heading: str) -> bool:
+        if not (known := meaning(heading)[0] is not None) and _TORQUE.search(heading):
+            torques.append(heading)
+        return known
+
+    given = _from_npz(path) if path.suffix.lower() == ".npz" else _from_csv(path, is_known)
     columns, headings = Columns(), dict[tuple[str, str], str]()
     for heading, values in given:
         key, unit = meaning(heading)
-        if key is None:
+        if not is_known(heading) or key is None:
             continue
         if key in columns:
             raise ConfigError(f"{headings[key]!r} and {heading!r} mean the same; keep one")
@@ -72,7 +82,13 @@ def read_columns(path: Path, joints: Sequence[str]) -> Columns:
         raise ConfigError(f"{_FORM}, such as {joints[0]}.pos; rename its columns")
     if len({len(values) for values in columns.values()}) > 1:
         raise ConfigError("its arrays differ in length; give each a value for every time")
-    return columns
+    if torques:
+        _log.warning(
+            f"{torques[0]!r} and any like it are not used; if that torque was commanded, and not "
+            "measured, call it JOINT.target_torque"
+        )
+    shared = {gain: columns.pop(("", gain)) for gain in _GAINS if ("", gain) in columns}
+    return {(joint, gain): v for joint in joints for gain, v in shared.items()} | columns
 
 
 def _plain(name: str) -> str:
@@ -118,8 +134,14 @@ def _from_npz(path: Path) -> list[tuple[str, Floats]]:
             f"it cannot be read ({error}); save numbers and text with numpy.savez"
         ) from error
     names, columns = np.ravel(arrays.pop("joint_names", [])).astype(str), []
+    gains = [word for gain in _GAINS for word in (gain, *FIELDS[gain])]
+    rows = max((len(each) for each in arrays.values() if np.ndim(each)), default=0)
     for key, array in arrays.items():
-        if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu" or not array.ndim:
+        if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu":
+            continue
+        if key in gains and array.shape in ((), names.shape):  # the same at all times
+            array = np.broadcast_to(array, (rows, *array.shape))
+        if not array.ndim:
             continue
         if len(array) > MAX_ROWS:
             raise ConfigError(f"it has too many rows, and the limit is {MAX_ROWS:,}; split it")

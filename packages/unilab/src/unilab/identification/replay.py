@@ -72,7 +72,10 @@ class Replay:
         self.seconds = float((ends - starts - _LEAD_S).sum())
 
     def errors(self, candidates: Floats) -> NDArray[np.float32]:
-        """Simulated less measured, (candidates, bins, pieces, channels). NaN if it diverged."""
+        """Simulated less measured, (candidates, bins, pieces, channels). NaN if it diverged.
+
+        A position's mean error is taken off: an encoder's zero is seldom the model's.
+        """
         count, pieces = self._candidates, self.counts.shape[1]
         self._restart(candidates)
         late, part = np.divmod(candidates[:, -1] / self.timestep_s, 1)
@@ -90,6 +93,9 @@ class Replay:
                 blend = self._blend[0, step] * before + self._blend[1, step] * after
                 errors[:, step // self._per_bin] += blend
             before = after
+        positions, shares = errors[..., : len(self._joints)], self.counts / self.counts.sum()
+        means = np.einsum("cbpj,bp->cj", positions, shares.astype(np.float32))
+        positions -= means[:, None, None] * (shares > 0)[..., None]
         errors[self._seen[Reading.DIVERGED].reshape(count, pieces).any(1)] = np.nan
         return errors
 

@@ -18,15 +18,23 @@ from unilab.identification.stand import JOINT_TERMS, Stand
 _SPREAD = {"armature": 0.1, "friction": 0.3, "damping": 0.3, "strength": 0.1}
 """The least width of a range, to either side. Heat and wear change friction most."""
 _DELAY_SPREAD_S = 0.005
-_POOR = 0.3  # of a joint's motion
+_POOR = 0.15  # of a joint's motion
 
 _log = logging.getLogger("unilab")
 
 
 def describe(fit: Fit, log: Log) -> Tree:
+    """Nothing counts as determined of a joint that the model does not follow."""
+    before, after = (
+        np.sqrt(np.square(each - fit.measured).mean(0)) for each in (fit.before, fit.fitted)
+    )
+    noise = np.diff(fit.fitted - fit.measured, axis=0).std(0)
+    is_poor = (after > _POOR * fit.measured.std(0)) & (after > noise)
+    determined = fit.determined & ~np.append(np.tile(is_poor, len(QUANTITIES)), is_poor.any())
+
     def estimate(place: int, share: float, least: float = 0.0) -> Tree:
         value, uncertainty = float(fit.values[place]), float(fit.uncertainty[place])
-        reach, is_known = max(uncertainty, share * value, least), bool(fit.determined[place])
+        reach, is_known = max(uncertainty, share * value, least), bool(determined[place])
         ends = [float(f"{end:.3g}") for end in (max(value - reach, 0.0), value + reach)]
         return {
             "value": value,
@@ -35,9 +43,6 @@ def describe(fit: Fit, log: Log) -> Tree:
             "range": ends if is_known else None,
         }
 
-    before, after = (
-        np.sqrt(np.square(each - fit.measured).mean(0)) for each in (fit.before, fit.fitted)
-    )
     joints: Tree = {
         joint: {
             name: estimate(row * len(log.joints) + place, _SPREAD[name])
@@ -53,11 +58,12 @@ def describe(fit: Fit, log: Log) -> Tree:
         for name in QUANTITIES
         if not joints[joint][name]["range"]
     ]
-    noise = np.diff(fit.fitted - fit.measured, axis=0).std(0)
-    is_poor = (after > _POOR * fit.measured.std(0)) & (after > 1.5 * noise)
+    strengths = {name: each["strength"] for name, each in joints.items()}
+    if odd := [n for n, s in strengths.items() if s["determined"] and not 0.6 < s["value"] < 1.4]:
+        _log.warning(f"the strength of {', '.join(odd)} is far from 1; check the gains and masses")
     if poor := np.array(log.joints)[is_poor].tolist():
         _log.warning(
-            f"no values make the model follow {', '.join(poor)}, so distrust the fit; check those "
+            f"no values make the model follow {', '.join(poor)}, so their fit is not used; check those "
             "columns' names, signs and gains, and that the limbs touched nothing"
         )
     return {

@@ -128,8 +128,6 @@ class _Group:
                 _draw_noise(self._noise, self._half_width, self._env.rng)
             if self._std is not None:
                 self._noise.addcmul_(self._env.randn(size), self._std)
-            if self._most_bias is not None:
-                self._noise += self._bias
         if self._depth > 1:
             self._history.copy_(self._history.roll(-1, dims=1))
         self._observe(values, None)
@@ -138,11 +136,9 @@ class _Group:
         for key, delay in self._delays.items():
             delay.amend(changed, values[key])
             delay.restart(restarted, values[key])
-        if self._most_bias is not None and self._noise is not None and may_have(restarted):
-            chosen, reach = self._env.chosen(restarted), self._most_bias
+        if (reach := self._most_bias) is not None and may_have(restarted):
+            chosen = self._env.chosen(restarted)
             bias = chosen.uniform(self._env.rng, *[(-1.0, 1.0)] * len(reach)) * reach
-            noise = chosen.take(self._noise) - chosen.take(self._bias) + bias
-            assign(self._noise, restarted, chosen.spread(noise))
             assign(self._bias, restarted, chosen.spread(bias))
         self._observe(values, changed)
         if self._depth > 1:
@@ -151,7 +147,10 @@ class _Group:
     def _observe(self, values: Mapping[str, Tensor], mask: Tensor | None) -> None:
         """Write the newest row of these envs, or of all."""
         seen = [self._delays[k].read() if k in self._delays else values[k] for k in self._keys]
-        count, settings = self._env.num_envs, (self._noise, self._low, self._high, self._scale)
+        noise = self._noise
+        if noise is not None and self._most_bias is not None:
+            noise = noise + self._bias
+        count, settings = self._env.num_envs, (noise, self._low, self._high, self._scale)
         fits = all(part.shape == (count, n) for part, n in zip(seen, self._sizes, strict=True))
         if fits and (library := kernel_for(self._newest, *seen)):
             table = [number for part in seen for number in (*rows(part), part.shape[1])]
@@ -160,8 +159,8 @@ class _Group:
             library.ul_observe(parts, len(seen), *pointers, count, *rows(self._newest))
             return
         row = torch.cat(seen, dim=1).float()
-        if self._noise is not None:
-            row += self._noise
+        if noise is not None:
+            row += noise
         if self._low is not None:
             row.clamp_(self._low, self._high)
         if self._scale is not None:

@@ -220,8 +220,13 @@ def _mirror_of_group(env: ManagerBasedRlEnv, group: str, values: dict[str, Tenso
             raise _NoMirrorError(f"a part of {spec.key} never varied in a trial")
     plain, mirrored = seen.chunk(2)
     depths = torch.tensor([spec.cfg.history for spec in owners])
+    bounds = torch.tensor([s.cfg.clip or (-inf, inf) for s in owners]) * torch.tensor(
+        [[s.cfg.scale or 1.0] for s in owners]
+    )
     alike, opposed = (
-        _misfits(mirrored, sign * plain) / _MISMATCH + (depths[:, None] != depths)
+        _misfits(mirrored, sign * plain) / _MISMATCH
+        + (depths[:, None] != depths)
+        + (bounds.sort().values[:, None] != (sign * bounds).sort().values).any(2)
         for sign in (1, -1)
     )
     mirror = _pair_up(alike, opposed, [spec.key for spec in owners])

@@ -20,9 +20,13 @@ env:
           noise: 0.01
           params: {bodies: ".*_foot", x: [-0.18, 0.18], y: [-0.12, 0.12], points: [3, 3]}
   rewards:
+    track_linear_velocity: {weight: 1.5} # staying up counts for more than on level ground
+    track_closely: {weight: 1}
+    track_angular_velocity: {weight: 1.25}
     track_mean_velocity: null
+    is_alive: {weight: 3}
     feet_gait: {weight: 3, params: {height: 0.1, std: 0.085, reach: 0.12}}
-    flat_orientation_l2: {weight: -0.5}
+    flat_orientation_l2: {weight: -1}
     vertical_speed_l2: {weight: -0.5}
   terminations:
     left_tile: {time_out: true}
@@ -42,7 +46,7 @@ eval:
           blocks: null
     terminations: {left_tile: null}
 
-training: {max_env_steps: 12000000}
+training: {max_env_steps: 10000000}
 
 tuning:
   ppo:
@@ -50,7 +54,8 @@ tuning:
       actor_hidden: [128, 64]
       critic_hidden: [128, 64]
       initial_std: 0.65
-      horizon: 8
+      horizon: 12
+      gamma: 0.98
   appo: {algo: *on_policy}
   sac: {max_env_steps: 5000000}
 
