@@ -44,14 +44,7 @@ class Controller:
         self._session = open_session(onnx)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.contract: Tree = json.loads(metadata[METADATA_KEY])
-        contract, commands = self.contract, self.contract["commands"]
-        steered = [name for name, term in commands.items() if term["func"] == "uniform_velocity"]
-        for name, term in commands.items():
-            if term["func"] != "gait_clock" and name not in steered[:1]:
-                raise _out_of_reach(f"env.commands.{name}", "it can ask only for one velocity")
-        if not steered:
-            raise _out_of_reach("env.commands", "it needs a uniform_velocity command to steer by")
-        self.steering: Tree = commands[steered[0]]["params"]
+        contract, self.steering = self.contract, steering_of(self.contract, _out_of_reach)
         self.entity: str = self.steering["entity"]
         self.robot: Tree = contract["entities"][self.entity]
         self.pose = dict(
@@ -168,6 +161,18 @@ class Controller:
             asked = np.linalg.norm(self._command(params["rests_with"]), axis=1, keepdims=True)
             clock *= asked > params["rest_below"]
         return clock
+
+
+def steering_of(contract: Tree, refusal: Callable[[str, str], RunError]) -> Tree:
+    """The params of a walking policy's one velocity command."""
+    commands = contract["commands"]
+    steered = [name for name, term in commands.items() if term["func"] == "uniform_velocity"]
+    for name, term in commands.items():
+        if term["func"] != "gait_clock" and name not in steered[:1]:
+            raise refusal(f"env.commands.{name}", "its only command is one velocity")
+    if not steered:
+        raise refusal("env.commands", "it is for walking, by a uniform_velocity command")
+    return dict(commands[steered[0]]["params"])
 
 
 def _drive(table: Tree, place: int, key: str) -> ActuatorPlan:

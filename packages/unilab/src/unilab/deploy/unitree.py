@@ -15,6 +15,7 @@ import yaml
 from unilab.base.errors import RunError
 from unilab.base.files import replacing
 from unilab.config.tree import Tree
+from unilab.deploy.controller import steering_of
 from unilab.deploy.motors import motors_in
 from unilab.export.graph import Wiring, to_onnx
 from unilab.export.policy_file import described_policy
@@ -70,14 +71,7 @@ def export_unitree(run: RunFolder, folder: Path, model: Path | None) -> Path:
     if folder.is_file():
         raise RunError(f"{folder} is a file; name a folder for Unitree's two files")
     network, contract = described_policy(run, run.load_checkpoint())
-    commands = contract["commands"]
-    steered = [name for name, term in commands.items() if term["func"] == "uniform_velocity"]
-    for name, term in commands.items():
-        if term["func"] != "gait_clock" and name not in steered[:1]:
-            raise _refusal(f"env.commands.{name}", "its only command is one velocity")
-    if not steered:
-        raise _refusal("env.commands", "it is for walking, by a uniform_velocity command")
-    steering = commands[steered[0]]["params"]
+    steering = steering_of(contract, _refusal)
     robot = contract["entities"][steering["entity"]]
     motors = _motors(contract, steering["entity"])
     observations, wiring = _observations(contract, steering["entity"], motors)

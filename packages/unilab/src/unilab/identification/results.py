@@ -63,8 +63,8 @@ def describe(fit: Fit, log: Log) -> Tree:
         _log.warning(f"the strength of {', '.join(odd)} is far from 1; check the gains and masses")
     if poor := np.array(log.joints)[is_poor].tolist():
         _log.warning(
-            f"no values make the model follow {', '.join(poor)}, so their fit is not used; check those "
-            "columns' names, signs and gains, and that the limbs touched nothing"
+            f"no values make the model follow {', '.join(poor)}, so their fit is not used; check "
+            "those columns' names, signs and gains, and that the limbs touched nothing"
         )
     return {
         "seconds": fit.seconds,
