@@ -64,9 +64,7 @@ def _walking(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str,
     pace = (size / _GO2_HIPS_M) ** 0.5
     speed = _short(pace * (0.6 if biped else 1))
     turn, lift = _short(min(1, 1 / pace)), size * 0.135 if biped else min(size * 0.255, 0.09)
-    is_sticky = guess.physics.cone == "elliptic"
-    least_hz = 2.7 if is_sticky else 2.3  # Long strides lurch, and twist the feet further.
-    frequency = _short(2 / pace if biped else max(2 / pace, least_hz))
+    frequency = _short(2 / pace if biped else max(2 / pace, 2.7))  # Long, high strides lurch.
     reasons["pace"] = (
         f"Up to {speed:g} m/s at {frequency:g} strides a second, as suits legs of this length."
     )
@@ -76,10 +74,10 @@ def _walking(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str,
         | {"lam": 0.9, "scale": 0.3, "loose_weight": 1.5, "close_weight": 1.5, "jitter": -0.02}
         | {"turning": 2, "turning_std": 0.5, "gait_weight": 2.5, "envs": 2048, "std": 0.5}
         if biped
-        else {"steps": 8_000_000 if size > 0.4 else 4_000_000, "hidden": [64, 64], "horizon": 6}
-        | {"kl": 0.03, "gamma": 0.97, "std": 0.6}
-        | {"lam": 0.85, "scale": 0.45, "loose_weight": 4, "close_weight": 2.5, "jitter": -0.005}
-        | {"turning": 3.5, "turning_std": 0.35, "gait_weight": 5.5, "envs": 1024}
+        else {"hidden": [64, 64], "horizon": 8, "kl": 0.03, "gamma": 0.975, "lam": 0.9, "std": 0.7}
+        | {"loose_weight": 4, "close_weight": 2.5, "jitter": -0.008, "envs": 1024}
+        | {"turning": 3.5, "turning_std": 0.35, "gait_weight": 5.5}
+        | ({"steps": 8_000_000, "scale": 0.28} if size > 0.4 else {"steps": 4_500_000, "scale": 0.4})
     )
     return recipe | {
         "description": f"{name} walks at a commanded velocity.",
@@ -94,7 +92,7 @@ def _walking(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str,
         "close": _short(0.2 * pace),
         "mean_std": _short(0.15 * pace),
         "com": _either_way(min(0.06 * size, 0.02)),
-        "torsion": [0.5, 1.5] if is_sticky else None,
+        "torsion": [0.5, 1.5] if guess.physics.cone == "elliptic" else None,
         "lift": _short(lift),
         "lift_std": _short(lift * (0.7 if biped else 0.875)),
         "fallen": round(guess.entity.pos[2] - size * (0.4 if biped else 0.63), 3),

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import mujoco
 import numpy as np
@@ -87,8 +88,9 @@ def _walker(robot: Robot, drivable: list[int], key: str, start: Array) -> RobotG
     feet_geoms = [g for g in robot.geoms if model.geom_bodyid[g] in {leg.foot for leg in legs}]
     sliding, torsion, _ = model.geom_friction[feet_geoms].T
     twists = (model.geom_condim[feet_geoms] > 3) & (torsion > _STICKY_M * sliding)
-    if model.opt.cone == _ELLIPTIC and twists.any():  # which a pyramidal cone would hide
-        physics = replace(physics, cone="elliptic", impratio=min(model.opt.impratio, 10))
+    if model.opt.cone == _ELLIPTIC:  # a pyramidal cone would hide that feet resist twisting
+        cone: Literal["elliptic", "pyramidal"] = "elliptic" if twists.any() else "pyramidal"
+        physics = replace(physics, cone=cone, impratio=min(model.opt.impratio, 10))
     entity = replace(stood.entity, actuators=limited)
     return replace(
         stood,

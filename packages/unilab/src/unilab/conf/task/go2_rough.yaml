@@ -22,7 +22,7 @@ env:
   rewards:
     track_linear_velocity: {weight: 1.5} # staying up counts for more than on level ground
     track_closely: {weight: 1}
-    track_angular_velocity: {weight: 1.25}
+    track_angular_velocity: {weight: 1.25, params: {std: 0.33}}
     track_mean_velocity: null
     is_alive: {weight: 3}
     feet_gait: {weight: 3, params: {height: 0.1, std: 0.085, reach: 0.12}}
@@ -56,6 +56,8 @@ tuning:
       initial_std: 0.65
       horizon: 12
       gamma: 0.98
+      lam: 0.9
+      target_kl: 0.03
   appo: {algo: *on_policy}
   sac: {max_env_steps: 5000000}
 

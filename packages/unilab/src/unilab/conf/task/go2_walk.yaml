@@ -55,7 +55,7 @@ env:
   rewards:
     track_linear_velocity: {weight: 2.5, params: {std: 0.45}}
     track_closely: {func: track_linear_velocity, weight: 1.5, params: {std: 0.2}}
-    track_angular_velocity: {weight: 1.5, params: {std: 0.33}}
+    track_angular_velocity: {weight: 2, params: {std: 0.3}}
     track_mean_velocity: {weight: 1.5}
     feet_gait: {weight: 3, params: {sensor: feet, phases: [0, 0.5, 0.5, 0], height: 0.07}}
     is_alive: {weight: 2} # without it, some seeds pitch over at speed in 3 % of episodes
@@ -106,22 +106,22 @@ eval:
     fall_rate: {params: {height: 0.15, limit_deg: 60}}
     foot_lift: {params: {sensor: feet}}
 
-training: {max_env_steps: 2400000}
+training: {max_env_steps: 2200000}
 
 tuning:
   ppo:
     algo: &on_policy
       actor_hidden: [64, 64]
       critic_hidden: [64, 64]
-      initial_std: 0.9
+      initial_std: 0.8
       optimizer: muon
       symmetry: auto
       horizon: 6
       epochs: 3
       minibatches: 6
-      gamma: 0.97
-      lam: 0.9
-      target_kl: 0.03
+      gamma: 0.965
+      lam: 0.88
+      target_kl: 0.04
   appo:
     algo: *on_policy
   sac:
