@@ -35,7 +35,7 @@ from unilab.training.evaluation import evaluate
 from unilab.training.mirroring import symmetry_for
 
 OURS = "UniLab"
-GOALS = {"go2_walk": 130.0, "g1_walk": 135.0, "hand_turn": 5.0}
+GOALS = {"go2_walk": 220.0, "g1_walk": 138.0, "hand_turn": 5.0}
 """About where each task first meets its scores."""
 PEERS = {
     "rsl_rl, our settings": "",

@@ -77,7 +77,11 @@ def _walking(guess: RobotGuess, name: str, reasons: dict[str, str]) -> dict[str,
         else {"hidden": [64, 64], "horizon": 8, "kl": 0.03, "gamma": 0.975, "lam": 0.9, "std": 0.7}
         | {"loose_weight": 4, "close_weight": 2.5, "jitter": -0.008, "envs": 1024}
         | {"turning": 3.5, "turning_std": 0.35, "gait_weight": 5.5}
-        | ({"steps": 8_000_000, "scale": 0.28} if size > 0.4 else {"steps": 4_500_000, "scale": 0.4})
+        | (
+            {"steps": 8_000_000, "scale": 0.28}
+            if size > 0.4
+            else {"steps": 4_500_000, "scale": 0.4}
+        )
     )
     return recipe | {
         "description": f"{name} walks at a commanded velocity.",
