@@ -24,7 +24,8 @@ JOBS = {
 
 @pytest.mark.parametrize("task", built_in_tasks())
 def test_each_shipped_policy_does_its_job(task):
-    with stage_demo(task, ["training.threads=1"], EnvCount(6, 6)) as show:
+    envs = 48 if task == "go2_rough" else 6  # among six, its rare falls decide the score
+    with stage_demo(task, ["training.threads=1"], EnvCount(envs, envs)) as show:
         scores = evaluate(show.cfg, show.env, show.policy)
     assert JOBS[task](scores) and not scores["diverged"], scores
 

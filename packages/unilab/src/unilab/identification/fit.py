@@ -81,7 +81,8 @@ def fit(stand: Stand, log: Log) -> Fit:
     determined = (2 * errors < _DETERMINED_WITHIN * scale) & (best.values < high)
     seen = replay.counts.T > 0
     measured, fitted, start = (
-        each.swapaxes(0, 1)[seen][:, :count] for each in (replay.measured, best.errors, before)
+        each.swapaxes(0, 1)[seen][:, :count].astype(float)
+        for each in (replay.measured, best.errors, before)
     )
     return Fit(
         best.values,
