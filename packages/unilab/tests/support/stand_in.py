@@ -10,6 +10,7 @@ from unittest import mock
 import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
@@ -18,6 +19,7 @@ from unilab.base.tensors import constant
 
 GPU, LAZY = torch.device("cuda:0"), torch.device("lazy:0")
 SYNCS = {"item", "tolist", "nonzero", "__bool__", "__float__", "__int__", "__index__"}
+PLACES = {}  # by storage, whose own attributes an older torch loses in a garbage collection
 
 
 class MixUp(RuntimeError):
@@ -61,13 +63,13 @@ def fake_device():
 
 
 def place_of(tensor):
-    return getattr(tensor.untyped_storage(), "place", "host")
+    return PLACES.get(StorageWeakRef(tensor.untyped_storage()), "host")
 
 
 def put(result, place):
     for leaf in tree_leaves(result):
         if isinstance(leaf, Tensor):
-            leaf.untyped_storage().place = place
+            PLACES[StorageWeakRef(leaf.untyped_storage())] = place
     return result
 
 
@@ -100,6 +102,7 @@ class StandInGpu(TorchFunctionMode):
         }
         with ExitStack() as stack:
             stack.callback(constant.cache_clear)
+            stack.callback(PLACES.clear)
             stack.enter_context(mock.patch.multiple(torch.cuda, **cuda))
             stack.enter_context(mock.patch("torch.Generator", Generator))
             yield stack.enter_context(self)

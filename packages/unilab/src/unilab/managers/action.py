@@ -9,7 +9,7 @@ from torch import Tensor
 from unilab.base.env_config import ActionCfg
 from unilab.base.errors import ConfigError
 from unilab.base.schema import Names
-from unilab.base.tensors import as_index, assign
+from unilab.base.tensors import Chosen, as_index, assign
 from unilab.managers.delay import DelayLine
 from unilab.managers.env import Env
 from unilab.managers.term import Manager, Term, TermSpec
@@ -125,9 +125,10 @@ class ActionManager(Manager[ActionCfg]):
         assign(self.previous, mask, 0.0)
         super().reset(mask)
         if any(self._delays):  # until the first control arrives, servos stay and motors idle
-            waiting = torch.zeros_like(self._control)
+            chosen = Chosen(mask)
+            waiting = self._control.new_zeros(chosen.count, self._control.shape[1])
             for servos in self._servos:
-                waiting[:, servos.columns] = servos.holding(servos.entity.joint_pos)
+                waiting[:, servos.columns] = servos.holding(chosen.take(servos.entity.joint_pos))
             for columns, delay in zip(self._columns, self._delays, strict=True):
                 if delay:
-                    delay.restart(mask, waiting[:, columns])
+                    delay.restart(mask, chosen.spread(waiting[:, columns]))

@@ -31,11 +31,13 @@ class DelayLine:
         self._shares = env.buffer(f"{key}.shares", len(self._ages))
 
     def read(self) -> Tensor:
-        return (self._past * self._shares[..., None]).sum(1)
+        value = self._past[:, 0] * self._shares[:, :1]
+        for age in range(1, len(self._ages)):  # far sooner than a sum over this short axis
+            value.addcmul_(self._past[:, age], self._shares[:, age, None])
+        return value
 
     def push(self, value: Tensor) -> None:
-        self._past.copy_(self._past.roll(1, dims=1))
-        self._past[:, 0] = value
+        self._past.copy_(torch.cat([value[:, None], self._past[:, :-1]], dim=1))
 
     def amend(self, mask: Tensor, value: Tensor) -> None:
         """Replace the newest sample."""
@@ -44,6 +46,7 @@ class DelayLine:
     def restart(self, mask: Tensor, value: Tensor) -> None:
         """Draw a new delay, and begin as if the signal had always been `value`."""
         if may_have(mask):
-            distances = (self._ages - self._env.uniform(self._steps)).abs()
-            assign(self._shares, mask, (1 - distances).clamp(min=0))
+            chosen = self._env.chosen(mask)
+            distances = (self._ages - chosen.uniform(self._env.rng, self._steps)).abs_()
+            assign(self._shares, mask, chosen.spread((1 - distances).clamp_(min=0)))
             assign(self._past, mask, value[:, None])

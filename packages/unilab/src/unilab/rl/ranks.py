@@ -67,6 +67,11 @@ class Ranks:
             ) from error
         try:
             yield
+            # gloo's threads need the GIL to let go of a message, and older torch holds it while it
+            # waits for them to end. So they get a turn, and the last message stays ours.
+            with self._watching():
+                last: Any = dist.barrier(async_op=True)
+                last.wait()
         finally:
             dist.destroy_process_group()
 
