@@ -96,12 +96,16 @@ def measure(term):
 
 
 action, target, history, log = np.zeros(drive["size"]), data.qpos[qpos], {}, []
+size = contract["memory"]["size"] if "memory" in contract else 0
+memory = {"memory": np.zeros((1, size), np.float32)} if size else {}  # blank at each start
 for _ in range(max(1, round(args.seconds * contract["control_hz"]))):
     for term in contract["observations"]:
         value = term["scale"] * clip(measure(term), term["clip"])
         history[term["name"]] = [*history.get(term["name"], [value] * term["history"])[1:], value]
     observation = np.concatenate([value for values in history.values() for value in values])
-    action = policy.run(None, {"observation": observation[None].astype(np.float32)})[0][0]
+    inputs = {"observation": observation[None].astype(np.float32)} | memory
+    (action,), *after = policy.run(None, inputs)
+    memory = dict(zip(memory, after, strict=True))
 
     bounded = clip(action, drive["clip"] and [-drive["clip"], drive["clip"]])
     wanted = clip(drive["centre"] + drive["scale"] * bounded, drive["target_limits"])

@@ -13,14 +13,15 @@ import numpy as np
 import pytest
 
 from unilab.authoring.motion_csv import read_csv
-from unilab.base import csv_text, env_config, variants
+from unilab.base import csv_text, env_config, ray_config, variants
 from unilab.base.errors import UnilabError
 from unilab.config import loading, task_files, yaml_files
 from unilab.config.builtin import robot_files
 from unilab.deploy import check
 from unilab.identification import log_file, replay
 from unilab.managers import delay
-from unilab.motion import clip, npz
+from unilab.motion import clip, library, npz
+from unilab.scene import rays
 from unilab.training import sweeps
 from unisim import EntityPlan, SimError, Skeleton, inspect_model, terrain
 from unisim._formats import mesh_files, mjcf, sources, urdf_tree
@@ -42,6 +43,8 @@ STATED = {
     "A mesh": [mesh_files.MAX_BYTES / 1e6, mesh_files.MAX_TRIANGLES],
     "A face in an OBJ file": [mesh_files.MAX_POLYGON_CORNERS],
     "A motion": [clip.MAX_FRAMES, clip.MAX_DURATION_S / 60, *clip.FPS_RANGE],
+    "A folder of clips": [variants.MAX_VARIANTS, library.MAX_LIBRARY_FRAMES],
+    "A ray sensor": [ray_config.MAX_RAYS, ray_config.MAX_RANGE_M, rays._MOST_FLOATS / 2**28],
     "A robot's log": [log_file.MAX_ROWS, replay.MAX_DELAY_S],
     "`check`": [check.MAX_EPISODES, check.MAX_SECONDS, check.MAX_DELAY_S],
     "A CSV file": [csv_text.MAX_BYTES / MB],

@@ -15,9 +15,12 @@ from unilab.config.builtin import DEMOS, built_in_tasks
 from unilab.runs.run_folder import RunFolder
 from unilab.viewing.demos import pack_demo
 
+TEACHERS = {"go2_depth": "go2_course"}
+
 
 def train(task: str, folder: Path) -> Path:
     arguments = ["train", f"task={task}", f"training.run_dir={folder / task}"]
+    arguments += [f"algo.teacher={folder / TEACHERS[task]}"] if task in TEACHERS else []
     subprocess.run([sys.executable, "-m", "unilab", *arguments], check=True)
     return folder / task
 

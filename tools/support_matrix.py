@@ -84,6 +84,7 @@ def render(entries: Sequence[BackendEntry]) -> str:
             f"`{entry.kind.name}`",
             ", ".join(f"`{carrier}`" for carrier in entry.carriers),
             yes_or_no(entry.capabilities.supports_fixed_variants),
+            yes_or_no(entry.capabilities.casts_rays),
         ]
         for entry in entries
     ]
@@ -93,7 +94,9 @@ def render(entries: Sequence[BackendEntry]) -> str:
         for term in ResetTerm
     ]
     return TEMPLATE.format(
-        backends=table(["`sim=`", "Physics", "Kind", "Carriers", "Fixed variants"], declared),
+        backends=table(
+            ["`sim=`", "Physics", "Kind", "Carriers", "Fixed variants", "Rays"], declared
+        ),
         variable=CUDA_LEARNER_CPU_CARRIER_OPT_IN,
         pairings=table(["`sim=`", "Learner", "`auto`", "`cpu`", "`cuda`"], pairings),
         terms=table(["Term", *(f"`{entry.name}`" for entry in entries)], terms),

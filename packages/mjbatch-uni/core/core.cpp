@@ -15,6 +15,7 @@
 #include <numeric>
 #include <string_view>
 
+#include "casting/casting.h"
 #include "pipeline.h"
 #include "pool.h"
 
@@ -155,4 +156,19 @@ EXPORT void mjv_step(Engine* engine, const int64_t* ids, int64_t number, int ste
 
 EXPORT void mjv_set_const(Engine* engine, const int64_t* ids, int64_t number) {
   engine->run(ids, number, set_const);
+}
+
+// `poses` and `distances` have a row for each of the `number` worlds, and `rays` one for each ray.
+EXPORT void mjv_cast(Engine* engine, const int64_t* ids, int64_t number, const Targets* targets,
+                     const float* poses, const float* rays, int ray_count, float reach,
+                     float* distances) {
+  constexpr int64_t kWorldsInTask = 8;
+  const Fan fan(rays, ray_count, reach);
+  engine->pool->run((number + kWorldsInTask - 1) / kWorldsInTask, [&](int, int64_t task) {
+    [[maybe_unused]] const FlushDenormals flush;
+    std::vector<Lane> nearest;
+    for (int64_t i = task * kWorldsInTask; i < std::min(number, (task + 1) * kWorldsInTask); ++i) {
+      cast(*targets, fan, ids ? ids[i] : i, poses + 7 * i, nearest, distances + ray_count * i);
+    }
+  });
 }

@@ -6,7 +6,7 @@ import pytest
 import unisim
 from unisim import Reading, ResetPayload, ResetTerm
 from unisim._mujoco.backend import MujocoBackend
-from unisim.conformance import CHECKS, Harness, randomization, stepping, variants
+from unisim.conformance import CHECKS, Harness, randomization, stepping
 
 pytestmark = pytest.mark.contract
 
@@ -25,11 +25,7 @@ def test_conformance(backend, check, tmp_path, request):
     ids=lambda check: check.__name__,
 )
 @pytest.mark.parametrize("executor", ["exact", "vector"])
-def test_conformance_of_each_executor(executor, check, tmp_path, monkeypatch):
-    """The suite's meshes and box would send `auto` to `exact`, so here they are capsules."""
-    for name, geoms in list(variants._SHAPES.items()):
-        geoms = geoms.replace('type="mesh" mesh="shape"', 'type="capsule" size="0.06 0.03"')
-        monkeypatch.setitem(variants._SHAPES, name, geoms.replace('"box"', '"sphere"'))
+def test_conformance_of_each_executor(executor, check, tmp_path):
     check(Harness("mujoco", tmp_path, {"executor": executor}))
 
 

@@ -43,6 +43,7 @@ from mjbatch.vector.executor import VectorExecutor
 
 NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
 ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_ACC)
+MOST_REACH_M = 1e4
 
 _KINDS: dict[str, Callable[[mujoco.MjModel, int, int, Mapping[str, Array]], Executor]] = {
     "exact": ExactExecutor,
@@ -133,6 +134,34 @@ class Batch:
     def reset(self, ids: Ids = None, keyframe: ArrayLike = -1, stage: int = ALL_STAGES) -> None:
         """Wipe the state, the solver's included, back to `qpos0` or a keyframe."""
         self._executor.reset(ids, keyframe, int(stage))
+
+    def cast(
+        self, poses: ArrayLike, rays: ArrayLike, reach: float, ids: Ids = None
+    ) -> NDArray[np.float32]:
+        """How far each ray goes in each simulation, as `mj_ray` finds, and at most `reach`.
+
+        `rays` (n, 6) are starts and unit directions in a sensor's frame. `poses` has that frame's
+        position and quaternion in each simulation of `ids`. The last call must have had a `stage`.
+        """
+        frames, fan = np.asarray(poses, float), np.asarray(rays, float)
+        count = (
+            self.num_sims
+            if ids is None
+            else len(np.arange(self.num_sims)[np.asarray(ids)])
+            if np.size(ids)
+            else 0
+        )
+        if frames.shape != (count, 7):
+            raise ValueError(f"poses must have shape {(count, 7)}, got {frames.shape}")
+        if fan.shape[1:] != (6,) or not fan.size or not np.isfinite(fan).all():
+            raise ValueError(f"rays must be finite and of shape (n, 6), got {fan.shape}")
+        if np.abs(np.linalg.norm(fan[:, 3:], axis=1) - 1).max() > 1e-4:
+            raise ValueError("the rays' directions must be of length 1")
+        if not 0 < reach <= MOST_REACH_M:
+            raise ValueError(f"reach must be above 0 and at most {MOST_REACH_M:g}, got {reach}")
+        if not count:
+            return np.empty((0, len(fan)), np.float32)
+        return self._executor.cast(ids, frames, fan, reach)
 
     def _change_over(self, cause: str) -> None:
         if isinstance(self._executor, ChangeoverExecutor):

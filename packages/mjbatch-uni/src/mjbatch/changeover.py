@@ -74,6 +74,11 @@ class ChangeoverExecutor:
     def reset(self, ids: Ids, keyframe: ArrayLike, stage: int) -> None:
         self._call(lambda executor: executor.reset(ids, keyframe, stage))
 
+    def cast(self, ids: Ids, poses: Array, rays: Array, reach: float) -> NDArray[np.float32]:
+        found = []
+        self._call(lambda executor: found.append(executor.cast(ids, poses, rays, reach)))
+        return found[0]
+
     def change_over(self, cause: str) -> None:
         if self._exact is not None:
             return

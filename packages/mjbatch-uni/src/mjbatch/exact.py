@@ -82,6 +82,19 @@ class ExactExecutor:
         with self._recording(ids):
             self._batch.reset(ids, keyframe, stage)
 
+    def cast(self, ids: Ids, poses: Array, rays: Array, reach: float) -> NDArray[np.float32]:
+        with np.errstate(all="ignore"):  # Of a diverged simulation.
+            poses = np.where(np.abs(poses).max(1, keepdims=True) < mujoco.mjMAXVAL, poses, 0.0)
+        turns = np.empty((len(poses), 9))
+        for turn, quat in zip(turns, poses[:, 3:], strict=True):
+            mujoco.mju_normalize4(quat)
+            mujoco.mju_quat2Mat(turn, quat)
+        to_world = turns.reshape(-1, 3, 3).swapaxes(1, 2)
+        starts, directions = poses[:, None, :3] + rays[:, :3] @ to_world, rays[:, 3:] @ to_world
+        with _muted_log():
+            distances = self._batch.ray(starts, directions, ids=ids)[0]
+        return np.where(distances >= 0, np.minimum(distances, reach), reach).astype(np.float32)
+
     def _derive_xvel(self, ids: Ids) -> None:
         """`cvel` is (angular, linear) about the centre of mass of the body's whole tree."""
         if self._xvel is None or (ids is not None and not np.size(ids)):

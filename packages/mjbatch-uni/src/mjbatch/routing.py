@@ -149,6 +149,20 @@ class RoutedBatch:
             group.batch.reset(sims, stage=stage)
             self._collect_faults(group, sims)
 
+    def cast(
+        self, poses: ArrayLike, rays: ArrayLike, reach: float, ids: EnvIds = None
+    ) -> NDArray[np.float32]:
+        """As in `Batch`. Each env's rays meet its own variant."""
+        frames = np.asarray(poses)
+        if len(self._groups) == 1:
+            return self._groups[0].batch.cast(frames, rays, reach, ids)
+        distances = np.empty((len(frames), len(np.asarray(rays))), np.float32)
+        if len(frames) != (count := self.num_envs if ids is None else len(ids)):
+            raise ValueError(f"poses must have shape {(count, 7)}, got {frames.shape}")
+        for group, sims, where in self._route(ids):
+            distances[where] = group.batch.cast(frames[where], rays, reach, sims)
+        return distances
+
     def _cause_of_change(self) -> str:
         return max(group.batch._cause_of_change() for group in self._groups)
 

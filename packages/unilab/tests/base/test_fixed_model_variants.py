@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 
 import unilab
 import unisim
+from unilab.base.globs import find_files
 from unilab.base.variants import FixedModelVariantsCfg, VariantCfg, assign_variants
-from unilab.config.catalog import find_files
 from unilab.config.loading import listed, load_config
 from unilab.envs import manager_based_rl_env
 from unilab.envs.plan import make_plan

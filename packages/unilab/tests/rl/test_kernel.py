@@ -69,7 +69,8 @@ def test_ppos_gradient_is_autograds_on_any_number_of_threads(
     samples, chosen = samples_for(learner, 2 * count), torch.randperm(2 * count)[:count]
     old_log_std = learner.actor.log_std.detach().clone()
     learner.optimizer.flat += 0.05 * torch.randn_like(learner.optimizer.flat)
-    loss, parts = learner._loss(Samples(*(column[chosen] for column in samples)), old_log_std)
+    batch = Samples(*(column[chosen] for column in samples))
+    loss, parts = learner._loss(batch, old_log_std, learner._means(batch, chosen))
     parameters = [*learner.actor.parameters(), *learner.critic.parameters()]
     expected = nn.utils.parameters_to_vector(torch.autograd.grad(loss, parameters))
     specs = [kernel_spec(learner.actor), kernel_spec(learner.critic)]

@@ -4,9 +4,9 @@ Describe a scene as a `ScenePlan`, and `create_backend` returns a `SimBackend` t
 Everything here is plain data or an interface: importing this package loads no engine.
 """
 
-from unisim.backend import BackendInfo, Constant, Frame, Reading, SimBackend
+from unisim.backend import BackendInfo, Constant, Frame, Rays, Reading, SimBackend
 from unisim.capabilities import DomainRandomizationCapabilities
-from unisim.display import Camera, Controls, Marker, Slider
+from unisim.display import Camera, Controls, Marker, Picture, Slider
 from unisim.errors import (
     OutOfRoomError,
     PlanError,
@@ -74,8 +74,10 @@ __all__ = [
     "OutOfRoomError",
     "Part",
     "PhysicsOptions",
+    "Picture",
     "PlanError",
     "Playback",
+    "Rays",
     "Reading",
     "RenderError",
     "ResetPayload",

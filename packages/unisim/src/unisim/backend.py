@@ -71,6 +71,14 @@ class Frame:
         return views
 
 
+@dataclass(frozen=True, eq=False)
+class Rays:
+    """A sensor's rays in its own frame: (n, 6) starts and unit directions, and their length."""
+
+    rows: NDArray[np.float32]
+    reach: float
+
+
 @dataclass(frozen=True)
 class BackendInfo:
     """What the backend chose, for the record. `notes` are things that the user should hear of."""
@@ -103,6 +111,15 @@ class SimBackend(ABC):
     @abstractmethod
     def commit(self, payload: ResetPayload) -> None:
         """Apply one reset."""
+
+    def cast_rays(self, rays: Rays, poses: Array, mask: Array) -> Array:
+        """How far each ray goes, at most its reach, as (num_envs, n). For `casts_rays` backends.
+
+        `poses` (num_envs, 7) has the sensor's position and quaternion in the world. Only the rows
+        of `mask` mean anything, until the next call. Rays meet the geoms that collide, unless they
+        are transparent, where the frame has their bodies: watch BODY_POS and BODY_QUAT first.
+        """
+        raise NotImplementedError(f"the {self.info.name} backend casts no rays")
 
     @abstractmethod
     def get_reset_term_default(self, term: ResetTerm) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""What a backend declares that it can vary between envs. Whatever it leaves out, it cannot do."""
+"""What a backend declares that it can vary and sense. Whatever it leaves out, it cannot do."""
 
 from dataclasses import dataclass
 
@@ -9,3 +9,4 @@ from unisim.reset import ResetTerm
 class DomainRandomizationCapabilities:
     supports_fixed_variants: bool = False
     reset_terms: frozenset[ResetTerm] = frozenset({ResetTerm.QPOS, ResetTerm.QVEL})
+    casts_rays: bool = False

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
+
 Point = tuple[float, float, float]
 
 
@@ -26,6 +29,14 @@ class Marker:
     tip: Point | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """What a sensor sees, as rows of brightness from 0 to 1."""
+
+    label: str
+    pixels: NDArray[np.floating]
+
+
 @dataclass
 class Slider:
     label: str
@@ -46,3 +57,5 @@ class Controls:
     paused: bool = False
     reset: bool = False
     status: str = ""
+    pictures: list[list[Picture]] = field(default_factory=list)
+    """Each env's. The panel shows those of the env in view."""

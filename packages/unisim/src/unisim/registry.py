@@ -61,7 +61,7 @@ _MUJOCO = BackendEntry(
     create=_create_mujoco,
     carriers=("cpu", "cuda"),
     capabilities=DomainRandomizationCapabilities(
-        supports_fixed_variants=True, reset_terms=frozenset(ResetTerm)
+        supports_fixed_variants=True, reset_terms=frozenset(ResetTerm), casts_rays=True
     ),
     threads_option="threads",
 )
@@ -84,7 +84,7 @@ _MJWARP = BackendEntry(
     kind=BackendKind.DEVICE_RESIDENT,
     carriers=("cpu", "cuda"),
     capabilities=DomainRandomizationCapabilities(
-        supports_fixed_variants=True, reset_terms=frozenset(ResetTerm)
+        supports_fixed_variants=True, reset_terms=frozenset(ResetTerm), casts_rays=True
     ),
     needs_nvidia=True,
 )

@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from mjbatch.executor import Ids, UnsupportedError
 from mjbatch.variants.fields import DERIVED, Array, model_field
 from mjbatch.variants.pools import require_field
+from mjbatch.vector.casting import GEOM_FIELDS, Targets
 from mjbatch.vector.library import Core, Role, load_core
 from mjbatch.vector.models import Models
 from mjbatch.vector.narrowphase import Narrowphase, mesh_addresses
@@ -34,6 +35,7 @@ _FROM_KEYFRAME = {name: f"key_{name}" for name in ("time", "qpos", "qvel", "act"
     "mocap_pos": "key_mpos",
     "mocap_quat": "key_mquat",
 }
+_PAINT = {"geom_rgba", "geom_matid", "mat_rgba"}  # Rays pass through what is transparent.
 _TOLERANCE = 1e-8  # MuJoCo's default. A model may ask for less, but not for more.
 _MOST_STEPS = 2**31 - 1
 
@@ -65,7 +67,8 @@ class VectorExecutor:
                 self._share(name, model_field(model, name))
         tolerance = min(model.opt.tolerance, _TOLERANCE)
         self._share("tolerance", tolerance * model.stat.meaninertia * model.nv)
-        visible = _visible_geoms(models)
+        self._visible = visible = _visible_geoms(models)
+        self._targets: Targets | None = None
         self._share("geom_visible", visible[0])
         if (visible != visible[0]).any():
             self._visible = self._give_rows("geom_visible", visible[0])
@@ -176,6 +179,28 @@ class VectorExecutor:
             self._run(sims, 0, stage)
         else:
             self.faults[slice(None) if sims is None else sims] = 0
+
+    def cast(self, ids: Ids, poses: Array, rays: Array, reach: float) -> NDArray[np.float32]:
+        sims = self._checked(ids)
+        if self._targets is None:
+            self._targets = Targets(self._model, self._obstacles)
+            if not {"xpos", "xquat"} <= self._outputs.keys():
+                for name in ("xpos", "xquat"):
+                    self.bind(name)
+                self._run(None, 0, int(mujoco.mjtStage.mjSTAGE_POS))
+        rows = {name: self._outputs[name] for name in ("xpos", "xquat")}
+        for name in GEOM_FIELDS:
+            rows[name] = self.expanded.get(name, self._shared[name][None])
+        is_painted = any(self.expanded[n].flags.writeable for n in self.expanded.keys() & _PAINT)
+        visible = (
+            _visible_geoms(Models(self._model, self.expanded)) if is_painted else self._visible
+        )
+        targets = self._targets.addresses(rows | {"geom_visible": visible})
+        poses, rays = _narrowed(poses), _narrowed(rays)
+        distances = np.empty((len(poses), len(rays)), np.float32)
+        arguments = targets.ctypes, poses.ctypes, rays.ctypes, len(rays), reach, distances.ctypes
+        self._functions.mjv_cast(self._engine, *self._selection(sims), *arguments)
+        return distances
 
     def _run(self, sims: Array | None, nstep: int, stage: int, elapsed: float = 0.0) -> None:
         _check_stage(stage)

@@ -9,7 +9,7 @@ import enum
 import functools
 import itertools
 import os
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_float, c_int, c_int64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "mjv_bind": (None, c_void_p, c_int, c_void_p, c_int, c_int, c_int, c_int),
     "mjv_step": (None, c_void_p, c_void_p, c_int64, c_int, c_int, c_double),
     "mjv_set_const": (None, c_void_p, c_void_p, c_int64),
+    "mjv_cast": (None, c_void_p, c_void_p, c_int64, *[c_void_p] * 3, c_int, c_float, c_void_p),
 }
 
 

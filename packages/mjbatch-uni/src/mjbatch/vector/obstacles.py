@@ -34,17 +34,24 @@ def obstacle_poses(model: mujoco.MjModel, geoms: Array) -> Array:
     return np.hstack([model.geom_pos[geoms], model.geom_quat[geoms]])
 
 
-def obstacle_tables(model: mujoco.MjModel, geoms: Array) -> dict[str, Any]:
-    """The tables of `core/topology.h` that say where the obstacles `geoms` are."""
+def obstacle_boxes(model: mujoco.MjModel, geoms: Array) -> tuple[Array, Array, Array, Array]:
+    """Each one's box, as its centre, axes and half sides, and that box's reach along x, y and z."""
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     turns, bounds = data.geom_xmat[geoms].reshape(-1, 3, 3), model.geom_aabb[geoms]
     centres = data.geom_xpos[geoms] + np.einsum("gij,gj->gi", turns, bounds[:, :3])
-    rounding = 1e-6 * (1 + np.abs(centres).max() + bounds[:, 3:].max())  # Of the core's float32.
+    rounding = 1e-6 * (
+        1 + np.abs(centres).max(initial=0) + bounds[:, 3:].max(initial=0)
+    )  # float32's
     halves = (
         bounds[:, 3:] + (model.geom_margin + model.geom_gap)[geoms, None].clip(min=0) + rounding
     )
-    extents = np.einsum("gij,gj->gi", np.abs(turns), halves)
+    return centres, turns, halves, np.einsum("gij,gj->gi", np.abs(turns), halves)
+
+
+def obstacle_tables(model: mujoco.MjModel, geoms: Array) -> dict[str, Any]:
+    """The tables of `core/topology.h` that say where the obstacles `geoms` are."""
+    centres, turns, halves, extents = obstacle_boxes(model, geoms)
     low, high = (centres - extents)[:, :2], (centres + extents)[:, :2]
 
     corner = low.min(axis=0)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from unilab.base.transfer import choose_transfer
-from unisim import BackendKind, Constant, Reading, ResetPayload, ResetTerm, SimBackend, Write
+from unisim import BackendKind, Constant, Rays, Reading, ResetPayload, ResetTerm, SimBackend, Write
 
 T = TypeVar("T")
 
@@ -72,6 +72,12 @@ class Bridge:
         restarted, *parts = self.transfer.send([restart, *chain(*writes.values())])
         arrays = dict(zip(writes, map(Write, parts[::2], parts[1::2]), strict=True))
         self._call(self.backend.commit, ResetPayload(restarted, arrays))
+
+    def cast_rays(self, rays: Rays, poses: Tensor, mask: Tensor) -> Tensor:
+        began = perf_counter()
+        distances = self.backend.cast_rays(rays, *self.transfer.send([poses, mask]))
+        self.backend_s += perf_counter() - began
+        return self.transfer.fetch(distances)
 
     def restore(self, snapshot: Mapping[str, NDArray[np.floating]]) -> None:
         self._call(self.backend.restore, snapshot)

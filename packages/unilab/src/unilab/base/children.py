@@ -31,11 +31,14 @@ def start_child(function: Callable[..., Any] | str, *arguments: Any, **options: 
 
 
 class Child(subprocess.Popen[bytes]):
+    def wait_up_to(self, seconds: float) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self.wait(seconds)
+
     def end(self, grace_s: float = 0.0) -> None:
         """Let it finish for that long, and then kill it with all that it has started."""
         try:
-            with suppress(subprocess.TimeoutExpired):
-                self.wait(grace_s)
+            self.wait_up_to(grace_s)
         finally:
             if self.returncode is None:
                 with suppress(OSError):

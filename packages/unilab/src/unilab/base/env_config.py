@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from unilab.base.ray_config import RaySensorCfg
 from unilab.base.schema import Cfg, Count, Delay, Names, NonNegative, Positive, Range, Seed, Vec3
 from unilab.base.variants import FixedModelVariantsCfg
 from unisim import PlanError, StripPlan, TerrainPlan
@@ -121,18 +122,39 @@ class BlocksCfg(_StripCfg):
         return StripPlan("blocks", self.height, self.width)
 
 
+class GapsCfg(_StripCfg):
+    gap: tuple[_Height, _Height] = (0.05, 0.2)  #: From easiest to hardest, m, to the nearest 0.01
+    width: Positive = 1.0  #: The ground between two gaps is 1 to 1.5 times this long, m
+    depth: _Height = 0.4  #: How high the tile stands above the floor of its gaps, m
+
+    def plan(self) -> StripPlan:
+        return StripPlan("gaps", self.gap, self.width, depth=self.depth)
+
+
+class StonesCfg(_StripCfg):
+    gap: tuple[_Height, _Height] = (0.05, 0.15)  #: From easiest to hardest, m, to the nearest 0.05
+    width: Positive = 0.5  #: A stone's side, m, to the nearest 0.05
+    depth: _Height = 0.4  #: A stone's height, m
+
+    def plan(self) -> StripPlan:
+        return StripPlan("stones", self.gap, self.width, depth=self.depth)
+
+
 class TerrainCfg(Cfg):
     levels: Count = 6  #: Tiles in a strip. A single one is the hardest
     tile_size: Positive = 8.0  #: A tile's side, m
-    seed: Seed = 0  #: Fixes rough ground and blocks, whatever `training.seed` is
+    seed: Seed = 0  #: Fixes all that is random in it, whatever `training.seed` is
     stairs: StairsCfg | None = None  #: Flights up and down along x, without landings
     slopes: SlopesCfg | None = None  #: Ramps up and down along x
     rough: RoughCfg | None = None  #: Triangles between points of random height
     blocks: BlocksCfg | None = None  #: 40 % of a grid's squares, raised by height / 3 or more
+    gaps: GapsCfg | None = None  #: Trenches along y. Episodes start on 2 m of solid ground
+    stones: StonesCfg | None = None  #: Stepping stones in shifted rows, with such a landing
 
     @property
-    def strips(self) -> list[StairsCfg | SlopesCfg | RoughCfg | BlocksCfg]:
-        return [strip for strip in (self.stairs, self.slopes, self.rough, self.blocks) if strip]
+    def strips(self) -> list[StairsCfg | SlopesCfg | RoughCfg | BlocksCfg | GapsCfg | StonesCfg]:
+        kinds = (self.stairs, self.slopes, self.rough, self.blocks, self.gaps, self.stones)
+        return [strip for strip in kinds if strip]
 
     def plan(self) -> TerrainPlan:
         strips = tuple(strip.plan() for strip in self.strips)
@@ -166,6 +188,7 @@ class SceneCfg(Cfg):
     entities: dict[str, EntityCfg | None]  #: Robots and objects
     ground: GroundCfg | None = None  #: `{}` adds the plane z = 0, in place of a file's floor
     sensors: dict[str, SensorCfg | None] = {}  #: A model file's own are called `entity/name`
+    ray_sensors: dict[str, RaySensorCfg | None] = {}  #: Depth cameras and lidars, read as sensors
 
 
 class ActionCfg(TermCfg):

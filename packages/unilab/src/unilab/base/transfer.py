@@ -24,6 +24,11 @@ class Transfer(ABC):
         """The carrier's copy, or view, of a frame's data. It replaces any earlier one."""
         return from_dlpack(data)
 
+    def fetch(self, data: Any) -> Tensor:
+        """An array that the backend has returned, on the carrier, until its next call."""
+        self.receive()
+        return from_dlpack(data)
+
     def receive(self) -> None:  # noqa: B027 (a view needs nothing)
         """Bring the attached tensor up to date."""
 
@@ -94,6 +99,9 @@ class _PinnedCopies(Transfer):
         self._inbox = torch.empty(len(self._source), pin_memory=True)
         self._frame = self._source.to(self._carrier)
         return self._frame
+
+    def fetch(self, data: Any) -> Tensor:
+        return from_dlpack(data).to(self._carrier)
 
     def receive(self) -> None:
         # Nothing waits for this copy. The next `send` does, before the inbox is filled again.

@@ -41,13 +41,18 @@ def scores_text(result: Mapping[str, Any]) -> str:
         families, variants = result["families"], result["variants"]
         if len(families) < len(variants) and len(families) <= _MAX_ROWS:
             parts += ["By family:", _groups(families, list(families))]
-        lowest = sorted(variants, key=lambda name: variants[name]["mean_return"] or 0)
-        if len(variants) <= _MAX_ROWS:
-            parts += ["By variant:", _groups(variants, list(variants))]
-        else:
-            heading = f"The lowest returns of {len(variants)} variants (--json has them all):"
-            parts += [heading, _groups(variants, lowest[:5])]
+        parts += _each_or_lowest("variant", variants)
+    if isinstance(clips := result.get("clips"), Mapping):
+        parts += _each_or_lowest("clip", clips)
     return "\n".join(parts)
+
+
+def _each_or_lowest(kind: str, groups: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    if len(groups) <= _MAX_ROWS:
+        return [f"By {kind}:", _groups(groups, list(groups))]
+    lowest = sorted(groups, key=lambda name: groups[name]["mean_return"] or 0)
+    heading = f"The lowest returns of {len(groups)} {kind}s (--json has them all):"
+    return [heading, _groups(groups, lowest[:5])]
 
 
 def print_summary(run: Path) -> None:

@@ -61,8 +61,9 @@ def _generate(args: Namespace) -> None:
 
 
 def _import(args: Namespace) -> None:
+    from unilab.base.globs import find_files
     from unilab.base.progress import progress_bar
-    from unilab.config.catalog import cache_folder, find_files
+    from unilab.config.catalog import cache_folder
     from unisim import MeshOptions, SourceError, import_meshes
 
     sources: list[Path] = []

@@ -42,6 +42,7 @@ class TrainingCfg(Cfg):
     seed: Seed = 0  #: With PPO on the CPU, it fixes the run bit for bit
     max_env_steps: Count = 2_000_000  #: Over all envs and ranks, rounded up to whole iterations
     run_dir: Path | None = None  #: New or without files; by default `runs/TASK-ALGO-DATE-TIME`
+    init_from: Path | None = None  #: A run or a checkpoint, from whose policy this one starts
     checkpoint_interval_s: Positive = 60.0  #: There is also one at the start and at the end
     keep_checkpoints: Count = 5  #: The newest are kept
     wandb: WandbCfg | None = None  #: Setting any of its keys logs to Weights & Biases

@@ -1,5 +1,6 @@
 """A stored run's config under new overrides, and the overrides that a trained policy forbids."""
 
+from pathlib import Path
 from typing import Any
 
 from unilab.base.env_config import enabled
@@ -9,6 +10,7 @@ from unilab.config.overrides import Arguments, Override, apply_overrides, parse_
 from unilab.config.schema import DEVICE_KEYS, Config
 from unilab.config.tree import CATALOG, Tree, merged, walk
 from unilab.envs.term_lookup import find_env_terms
+from unilab.motion.library import clip_files
 from unilab.rl.learner import actor_groups
 from unisim import find_backend
 
@@ -19,6 +21,9 @@ _SET_AT_THE_START = (
     "algo.actor_hidden",
     "algo.critic_hidden",
     "algo.activation",
+    "algo.memory",
+    "algo.memory_units",
+    "algo.teacher",
     "algo.initial_std",
     "algo.normalize_observations",
     "algo.action_limit",
@@ -27,6 +32,7 @@ _SET_AT_THE_START = (
     "algo.initial_temperature",
     "training.seed",
     "training.run_dir",
+    "training.init_from",
 )
 _USED_BY_EVALUATION = (
     *("env", "sim", "eval", "camera", "training.seed"),
@@ -51,7 +57,7 @@ def resume_config(stored: Tree, generated: Tree | None, arguments: Arguments) ->
 def evaluation_config(stored: Tree, generated: Tree | None, arguments: Arguments = ()) -> Config:
     """The config to evaluate or play with: `env` is the evaluation's, and its catalog is listed.
 
-    Unless the number of episodes is overridden, there is at least one for each variant.
+    Unless the number of episodes is overridden, there is at least one for each variant and clip.
     """
     tree, overrides = _begin(stored, arguments)
     for override in overrides:
@@ -66,10 +72,13 @@ def evaluation_config(stored: Tree, generated: Tree | None, arguments: Arguments
     require_same(policy_interface(checked(stored, [], stored)), policy_interface(cfg))
 
     counted = any(override.name in ("eval.episodes", "env.num_envs") for override in overrides)
-    if (catalog := cfg.env.fixed_model_variants) is not None and not counted:
-        episodes = len(catalog.explicit_variant_names) or max(cfg.env.num_envs, len(catalog.names))
-        cfg = cfg.model_copy(update={"env": cfg.env.model_copy(update={"num_envs": episodes})})
-    return cfg
+    if counted:
+        return cfg
+    sources = [command.params.get("motion_file") for command in enabled(cfg.env.commands).values()]
+    episodes = max([cfg.env.num_envs, *(len(clip_files(Path(s))) for s in sources if s)])
+    if (catalog := cfg.env.fixed_model_variants) is not None:
+        episodes = len(catalog.explicit_variant_names) or max(episodes, len(catalog.names))
+    return cfg.model_copy(update={"env": cfg.env.model_copy(update={"num_envs": episodes})})
 
 
 def require_same(trained: Tree, now: Tree) -> None:
@@ -124,4 +133,6 @@ def policy_interface(cfg: Config, critic: bool = False) -> Tree:
             env = merged(env, {"observations": {name: {"terms": settings}}})
     entities = enabled(cfg.env.scene.entities)
     poses = {name: {"joint_pos": e.joint_pos} for name, e in entities.items() if e.joint_pos}
-    return {"env": env | {"scene": {"entities": poses}}}
+    optics = {"pattern", "resolution", "fov_deg", "size", "range"}  # its mount and faults may vary
+    rays = {n: s.model_dump(include=optics) for n, s in enabled(cfg.env.scene.ray_sensors).items()}
+    return {"env": env | {"scene": {"entities": poses, "ray_sensors": rays}}}

@@ -109,7 +109,7 @@ def interpolate(tree: Tree) -> Tree:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(_counted(tree)), resolve=True)
     except OmegaConfBaseException as error:
         where = f"{error.full_key}: " if error.full_key else ""
-        problem = _first_line(error).rpartition("resolving interpolation: ")[2]
+        problem = str(error).strip().splitlines()[0].rpartition("resolving interpolation: ")[2]
         hint = "" if problem == _ENDLESS else r"; write \${ for a literal ${"
         raise ConfigError(f"{where}{problem}{hint}") from error
     return dict(resolved)
@@ -198,7 +198,3 @@ def _layer(file: TaskFile, algo: str) -> Tree:
         if tuning.max_env_steps:
             content = merged(content, {"training": {"max_env_steps": tuning.max_env_steps}})
     return with_one_catalog_form(content)
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().splitlines()[0]

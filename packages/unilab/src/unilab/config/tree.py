@@ -9,6 +9,7 @@ Tree = dict[str, Any]
 Key = tuple[str, ...]
 
 CATALOG = "fixed_model_variants"
+TEACHER, _INIT_FROM = ("algo", "teacher"), ("training", "init_from")
 
 
 def nested(key: Key, value: Any) -> Any:
@@ -35,7 +36,7 @@ def is_path(key: Key) -> bool:
     match key:
         case (*_, "entities", _, "source") | (*_, "source_model_file") | (*_, "motion_file"):
             return True
-    return key[-2:] in ((CATALOG, "glob"), ("training", "run_dir"))
+    return key[-2:] in ((CATALOG, "glob"), ("training", "run_dir")) or key in (TEACHER, _INIT_FROM)
 
 
 def map_paths(tree: Any, change: Callable[[Key, str], str], key: Key = ()) -> Any:

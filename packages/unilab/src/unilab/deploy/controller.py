@@ -75,6 +75,10 @@ class Controller:
         """`phases` are where each world's gait clock begins."""
         self._rig, self._phases, self._steps = rig, phases, 0
         self._action = np.zeros((len(phases), sum(a["size"] for a in self.contract["actions"])))
+        memory = self.contract.get("memory")
+        self._memory = (
+            {memory["input"]: np.zeros((len(phases), memory["size"]), np.float32)} if memory else {}
+        )
         self._histories: list[list[Floats]] = [[] for _ in self._readers]
         self._targets = {
             action["name"]: rig.joints(action["actuators"]["joint_names"])[0]
@@ -89,7 +93,10 @@ class Controller:
             value = term["scale"] * _clipped(read(), term["clip"])
             history[:] = [*(history or [value] * term["history"])[1:], value]
         seen = np.hstack([value for history in self._histories for value in history])
-        (self._action,) = self._session.run(None, {INPUT: seen.astype(np.float32)})
+        self._action, *after = self._session.run(
+            None, {INPUT: seen.astype(np.float32)} | self._memory
+        )
+        self._memory = dict(zip(self._memory, after, strict=True))
         self._steps += 1
         controls = [self._control_of(action) for action in self.contract["actions"]]
         return np.hstack([*controls, np.tile(self._idle, (len(seen), 1))])

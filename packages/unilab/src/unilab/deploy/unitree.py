@@ -71,6 +71,8 @@ def export_unitree(run: RunFolder, folder: Path, model: Path | None) -> Path:
     if folder.is_file():
         raise RunError(f"{folder} is a file; name a folder for Unitree's two files")
     network, contract = described_policy(run, run.load_checkpoint())
+    if network.memory_size:
+        raise _refusal("algo.memory", "it passes no memory from one step to the next")
     steering = steering_of(contract, _refusal)
     robot = contract["entities"][steering["entity"]]
     motors = _motors(contract, steering["entity"])

@@ -90,6 +90,7 @@ class ManagerBasedRlEnv(Env):
     commands: CommandManager
     rewards: RewardManager
     terminations: TerminationManager
+    _is_continued = False  # whether its episodes are a checkpoint's
 
     def __init__(
         self, cfg: EnvCfg, terms: EnvTerms, plan: ScenePlan, bridge: Bridge, seed: int, ranks: int
@@ -154,7 +155,7 @@ class ManagerBasedRlEnv(Env):
         self.steps_taken += 1
         self.episode_step += 1
         self.total_steps += self._envs_of_all_ranks
-        self.scene.advance(self.step_dt)
+        self.scene.advance(self.step_dt, self.steps_taken)
         self.terminations.compute()
         reward = self.rewards.compute()
         if _watcher is not None:
@@ -235,6 +236,7 @@ class ManagerBasedRlEnv(Env):
         self.transaction.rewrite_layers()
         self.transaction.commit()
         self.bridge.restore({name: tensor.numpy() for name, tensor in saved["physics"].items()})
+        self._is_continued = True
         return True
 
     def close(self) -> None:
@@ -260,6 +262,8 @@ class ManagerBasedRlEnv(Env):
             self.scene.terrain.place(mask, self.uniform((-1.0, 1.0), (-1.0, 1.0)))
         self.commands.resample(mask)
         changed = self.transaction.commit()
+        for sensor in self.scene.ray_sensors.values():
+            sensor.restart(mask, self.chosen(mask))
         for part in (
             self.scene,
             self.commands,

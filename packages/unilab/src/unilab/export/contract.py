@@ -33,6 +33,7 @@ def describe(env: ManagerBasedRlEnv, groups: Sequence[str] = ("actor",)) -> Tree
         name: {key: section for key, section in _robot(env, row).items() if section != first[key]}
         for row, name in enumerate(env.variant_of_env or ())
     }
+    rays = {n: s.model_dump() for n, s in enabled(env.cfg.scene.ray_sensors).items()}
     return {
         "format": FORMAT,
         "control_hz": round(1 / env.step_dt, 9),
@@ -46,6 +47,7 @@ def describe(env: ManagerBasedRlEnv, groups: Sequence[str] = ("actor",)) -> Tree
             for name, spec in env.commands.specs.items()
         },
         "sensors": {name: s.model_dump() for name, s in enabled(env.cfg.scene.sensors).items()},
+        **({"ray_sensors": rays} if rays else {}),
         **first,
         "variant": next(iter(variants), None),
         "variants": {name: sections for name, sections in variants.items() if sections},
@@ -62,9 +64,12 @@ def _term(kind: str, name: str, spec: TermSpec[TermCfg]) -> Tree:
 
 
 def _clip(term: CommandTerm) -> Tree:
-    """What a motion command plays, with a row for each control step."""
+    """What a motion command plays, with a row for each control step. Many clips are only listed."""
     if not isinstance(term, Motion):
         return {}
+    if len(term.clip_names) > 1:
+        frames = (term.lasts - term.firsts + 1).tolist()
+        return {"clips": dict(zip(term.clip_names, frames, strict=True))}
     joint_pos, joint_vel = term.clip_joints.chunk(2, dim=1)
     pos, quat, linear, angular = term.clip_bodies[:, 0].split([3, 4, 3, 3], dim=1)
     clip = {

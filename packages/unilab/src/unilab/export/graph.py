@@ -1,7 +1,7 @@
 """An actor as an ONNX model, which onnxruntime has run and found equal to it.
 
-Our MLP is written node by node, since torch's exporter takes seconds and every run exports. Any
-other network goes through that exporter.
+Our own networks are written node by node, since torch's exporter takes seconds and every run
+exports. Any other goes through that exporter.
 """
 
 import logging
@@ -9,7 +9,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,10 +18,13 @@ from torch import Tensor, nn
 from unilab.base.errors import RunError
 from unilab.base.extras import require_extra
 from unilab.base.threads import one_torch_thread
-from unilab.export.onnx_format import INPUT, OUTPUT, Chain
-from unilab.rl.networks import NORMALIZED_LIMIT, GaussianActor, Mlp, Network, SquashedActor
+from unilab.export.layers import add_body, is_ours
+from unilab.export.onnx_format import INPUT, MEMORY_INPUT, MEMORY_OUTPUT, OUTPUT, Chain
+from unilab.rl.networks import NORMALIZED_LIMIT, GaussianActor, Network, SquashedActor
 
 _TOLERANCE = 1e-4
+
+_Inputs = tuple[Tensor, ...]
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,24 @@ class _Wired(nn.Module):
         return self.actor(row[:, wiring.columns] * is_on)[:, wiring.outputs]
 
 
+class _Recalling(nn.Module):
+    def __init__(self, actor: Network) -> None:
+        super().__init__()
+        self.actor = actor
+
+    def forward(self, observation: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        return self.actor.recall(observation, memory)
+
+
 @torch.no_grad()
 @one_torch_thread()
 def to_onnx(
     actor: Network, action_dim: int, metadata: Mapping[str, str], wiring: Wiring | None = None
 ) -> bytes:
     """The file's content. `actor` is on the CPU."""
-    whole, samples = _Wired(actor, wiring) if wiring else actor, _samples(actor, wiring)
-    if type(actor) in (Network, GaussianActor, SquashedActor) and isinstance(actor.layers, Mlp):
+    whole = _Wired(actor, wiring) if wiring else _Recalling(actor) if actor.memory_size else actor
+    samples = _samples(actor, wiring)
+    if type(actor) in (Network, GaussianActor, SquashedActor) and is_ours(actor.layers):
         content = _chained(actor, action_dim, metadata, wiring)
     else:
         content = _traced(whole, samples[0 if wiring else 1], metadata, wiring)
@@ -66,7 +79,7 @@ def to_onnx(
 
 
 def _traced(
-    actor: nn.Module, example: Tensor, metadata: Mapping[str, str], wiring: Wiring | None
+    actor: nn.Module, example: _Inputs, metadata: Mapping[str, str], wiring: Wiring | None
 ) -> bytes:
     require_extra("onnx", "exporting a network of your own", "onnxscript")
     log, level = logging.getLogger("torch.onnx"), logging.getLogger("torch.onnx").level
@@ -75,10 +88,10 @@ def _traced(
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 actor.eval(),
-                (example,),
-                input_names=[wiring.name if wiring else INPUT],
-                output_names=[OUTPUT],
-                dynamic_shapes=None if wiring else ({0: torch.export.Dim("batch")},),
+                example,
+                input_names=[wiring.name if wiring else INPUT, MEMORY_INPUT][: len(example)],
+                output_names=[OUTPUT, MEMORY_OUTPUT][: len(example)],
+                dynamic_shapes=None if wiring else ({0: torch.export.Dim("batch")},) * len(example),
                 dynamo=True,
                 verbose=False,
             )
@@ -107,36 +120,15 @@ def _chained(
     chain.add("Sub", normalizer.mean)
     chain.add("Div", normalizer.spread)
     chain.add("Clip", torch.tensor(-NORMALIZED_LIMIT), torch.tensor(NORMALIZED_LIMIT))
-    for layer in cast(Mlp, actor.layers):
-        _add_layer(chain, layer)
+    add_body(chain, actor.layers)
     if isinstance(actor, SquashedActor):
-        chain.add("Slice", torch.tensor([0]), torch.tensor([action_dim]), torch.tensor([1]))
+        chain.columns(chain.last, 0, action_dim)
         chain.add("Tanh")
         chain.add("Mul", torch.tensor(float(actor.limit)))
     if wiring:
         chain.add("Gather", wiring.outputs, axis=1)
         return chain.model(wiring.weights.shape[1], len(wiring.outputs), metadata)
     return chain.model(len(normalizer.mean), action_dim, metadata)
-
-
-def _add_layer(chain: Chain, layer: nn.Module) -> None:
-    match layer:
-        case nn.Linear():
-            chain.add("Gemm", layer.weight, layer.bias, transB=1)
-        case nn.LayerNorm():
-            chain.add("LayerNormalization", torch.ones(layer.normalized_shape), epsilon=layer.eps)
-        case nn.ELU():
-            chain.add("Elu")
-        case nn.ReLU():
-            chain.add("Relu")
-        case nn.Tanh():
-            chain.add("Tanh")
-        case nn.SiLU():
-            before = chain.last
-            chain.add("Sigmoid")
-            chain.add("Mul", before)
-        case _:
-            raise NotImplementedError(f"{layer} has no ONNX form")
 
 
 def open_session(content: bytes) -> Any:
@@ -150,25 +142,29 @@ def open_session(content: bytes) -> Any:
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
 
-def _samples(actor: Network, wiring: Wiring | None) -> list[Tensor]:
+def _samples(actor: Network, wiring: Wiring | None) -> list[_Inputs]:
     """Batches of observations, from usual ones to ones past the normalizer's clip."""
     mean, spread = actor.normalizer.mean, actor.normalizer.spread
-    draws = torch.randn(64, len(mean), generator=torch.Generator().manual_seed(0))
+    draws = torch.randn(64, len(mean), generator=(rng := torch.Generator().manual_seed(0)))
     samples = mean + spread * draws * torch.logspace(-1, 1.3, len(draws))[:, None]
     if wiring is None:
-        return [samples[:1], samples]
+        memory = 2 * torch.rand(len(samples), actor.memory_size, generator=rng) - 1
+        inputs = (samples, memory) if actor.memory_size else (samples,)
+        return [tuple(each[:1] for each in inputs), inputs]
     rows = torch.zeros(len(samples), wiring.weights.shape[1])
     rows[:, wiring.columns] = samples
-    return list(rows.split(1))
+    return [(row,) for row in rows.split(1)]
 
 
-def _require_equal(content: bytes, actor: nn.Module, batches: list[Tensor]) -> None:
+def _require_equal(content: bytes, actor: nn.Module, batches: list[_Inputs]) -> None:
     session = open_session(content)
     for batch in batches:
-        expected = actor(batch).numpy()
+        results = actor(*batch)
+        expected = (torch.cat(results, dim=1) if batch[1:] else results).numpy()
         if not np.isfinite(expected).all():
             raise RunError("the policy's actions are not finite; export an earlier checkpoint")
-        (found,) = session.run([OUTPUT], {session.get_inputs()[0].name: batch.numpy()})
+        fed = {n.name: each.numpy() for n, each in zip(session.get_inputs(), batch, strict=True)}
+        found = np.hstack(session.run(None, fed))
         error = np.abs(found - expected).max(1) / np.abs(expected).max(1).clip(min=1)
         if not error.max() <= _TOLERANCE:
             raise RunError(

@@ -1,4 +1,4 @@
-"""Writes an ONNX model that is one chain of nodes, from one batch of floats to another.
+"""Writes an ONNX model that is a chain of nodes, from batches of floats to others.
 
 The file is a protocol buffer, and the few messages needed are encoded here, with the field numbers
 of onnx.proto: loading the onnx package would take ten times as long as all the rest of an export.
@@ -8,13 +8,16 @@ import struct
 from collections.abc import Mapping
 from importlib.metadata import version
 
+import torch
 from torch import Tensor
 
 INPUT, OUTPUT = "observation", "action"
+MEMORY_INPUT, MEMORY_OUTPUT = "memory", "next_memory"
 _OPSET, _IR_VERSION = 17, 8  # the oldest with LayerNormalization, so that old runtimes load it
 _FLOAT, _INT64 = 1, 7
 
 _Field = tuple[int, float | str | bytes]
+_Attribute = float | tuple[int, ...]
 
 
 class Chain:
@@ -25,16 +28,32 @@ class Chain:
         self.last = self._input = name
         self._batch = batch
         self._graph: list[_Field] = []
+        self._more: list[_Field] = []
 
-    def add(self, kind: str, *operands: Tensor | str, **attributes: float) -> None:
-        """An operand is a constant, float32 or int64, or an earlier value of `last`."""
-        name, inputs = f"{kind.lower()}_{len(self._graph)}", [self.last]
+    def add(
+        self, kind: str, *operands: Tensor | str, to: str | None = None, **attributes: _Attribute
+    ) -> str:
+        """An operand is a constant, float32 or int64, or an earlier result. So is `to`, which the
+        node takes in place of the last result."""
+        name, inputs = f"{kind.lower()}_{len(self._graph)}", [to or self.last]
         for operand in operands:
             inputs.append(operand if isinstance(operand, str) else f"{name}.{len(inputs)}")
             if isinstance(operand, Tensor):
                 self._graph.append((5, _tensor(inputs[-1], operand)))  # initializer
         self._graph.append((1, _node(kind, inputs, name, attributes)))
         self.last = name
+        return name
+
+    def columns(self, of: str, start: int, size: int) -> str:
+        return self.add("Slice", *(torch.tensor([n]) for n in (start, start + size, 1)), to=of)
+
+    def carry(self, memory: str, size: int) -> None:
+        """Take `MEMORY_INPUT` too, and give the result `memory` as the next one."""
+        self._graph.append((1, _node("Identity", [memory], MEMORY_OUTPUT, {})))
+        self._more = [
+            (11, _table(MEMORY_INPUT, self._batch, size)),
+            (12, _table(MEMORY_OUTPUT, self._batch, size)),
+        ]
 
     def model(self, inputs: int, outputs: int, metadata: Mapping[str, str]) -> bytes:
         graph = _message(
@@ -43,6 +62,7 @@ class Chain:
             (2, "policy"),  # name
             (11, _table(self._input, self._batch, inputs)),
             (12, _table(OUTPUT, self._batch, outputs)),
+            *self._more,
         )
         return _message(
             (1, _IR_VERSION),
@@ -54,7 +74,7 @@ class Chain:
         )
 
 
-def _node(kind: str, inputs: list[str], output: str, attributes: Mapping[str, float]) -> bytes:
+def _node(kind: str, inputs: list[str], output: str, attributes: Mapping[str, _Attribute]) -> bytes:
     return _message(
         *((1, name) for name in inputs),
         (2, output),
@@ -64,7 +84,9 @@ def _node(kind: str, inputs: list[str], output: str, attributes: Mapping[str, fl
     )
 
 
-def _attribute(name: str, value: float) -> bytes:
+def _attribute(name: str, value: _Attribute) -> bytes:
+    if isinstance(value, tuple):
+        return _message((1, name), *((8, each) for each in value), (20, 7))  # ints and INTS
     field, kind = (3, 2) if isinstance(value, int) else (2, 1)  # i and INT, or f and FLOAT
     return _message((1, name), (field, value), (20, kind))
 

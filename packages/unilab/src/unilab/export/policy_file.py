@@ -17,6 +17,7 @@ from unilab.envs.layout import built_layout
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv, build_env
 from unilab.export.contract import describe
 from unilab.export.graph import open_session, to_onnx
+from unilab.export.onnx_format import MEMORY_INPUT, MEMORY_OUTPUT
 from unilab.rl.networks import Network
 from unilab.runs.policy import load_policy
 from unilab.runs.run_folder import RunFolder
@@ -62,10 +63,13 @@ def described_policy(run: RunFolder, checkpoint: Tree) -> tuple[Network, Tree]:
     """The actor on the CPU, and its contract."""
     record = run.record()
     cfg = checked(record["config"], [], record["config"])
-    with _training_env(cfg) as env:
+    with training_env(cfg) as env:
         require_same(record["layout"], built_layout(env))
         policy = load_policy(cfg.algo, env, checkpoint["learner"]["actor"], CPU)
         contract = describe(env, policy.groups)
+    if size := policy.network.memory_size:
+        memory = {"kind": cfg.algo._memory[0], "size": size}
+        contract["memory"] = memory | {"input": MEMORY_INPUT, "output": MEMORY_OUTPUT}
     contract |= {"task": cfg.task, "algo": cfg.algo.name, "env_steps": checkpoint["env_steps"]}
     return policy.network, contract
 
@@ -108,7 +112,7 @@ def _env_steps_of(policy: Path) -> int:
         return 0
 
 
-def _training_env(cfg: Config) -> ManagerBasedRlEnv:
+def training_env(cfg: Config) -> ManagerBasedRlEnv:
     """One env, or one for each variant if their joints can differ.
 
     The built-in backends compile the same scene, so the one that starts soonest stands for all.

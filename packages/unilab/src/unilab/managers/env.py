@@ -79,6 +79,7 @@ class Env:
         self.state = StateStore()
         self.transaction = ResetTransaction(bridge, self.state)
         self.scene = Scene(cfg.scene, bridge, self.transaction, self.state)
+        self.scene.add_ray_sensors(cfg.scene, self.rng, self.step_dt)
         self.episode_step = self.buffer("episode_step", dtype=torch.int64)
         self.steps_taken = 0
         self._is_staggered = False

@@ -7,7 +7,8 @@ places. So the bodies may come in any order after the root, and there may be mor
 
 import logging
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 
@@ -55,13 +56,26 @@ def read_npz(
     path: Path, skeleton: Skeleton, joints: Sequence[str] = (), quat_order: str | None = None
 ) -> Clip:
     """`joints` and `quat_order` state the file's orders, and are checked like any other."""
+    with naming(path):
+        return read_noting(path, skeleton, _log.log, joints, quat_order)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
     try:
-        return _read(path, skeleton, joints, quat_order)
+        yield
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from error
 
 
-def _read(path: Path, skeleton: Skeleton, joints: Sequence[str], quat_order: str | None) -> Clip:
+def read_noting(
+    path: Path,
+    skeleton: Skeleton,
+    note: Callable[[int, str], None],
+    joints: Sequence[str] = (),
+    quat_order: str | None = None,
+) -> Clip:
+    """`note` is given what the user should hear of, with its level for the log."""
     stored = _load(path)
     fps, joint_pos, pos, quat = _checked(stored, len(skeleton.joint_names))
     joint_names, body_names = _names(stored, "joint_names"), _names(stored, "body_names")
@@ -90,7 +104,8 @@ def _read(path: Path, skeleton: Skeleton, joints: Sequence[str], quat_order: str
                 f"{problem} at best, with {reading}. If it is a motion of this robot, state its "
                 "orders to `unilab motion convert`, as --joints NAME NAME ... and --quat-order"
             )
-        _log.warning(f"{path}: {problem}. It was made for another model; only its angles are used")
+        remark = f"{path}: {problem}. It was made for another model; only its angles are used"
+        note(logging.WARNING, remark)
     for other_gap, _, other, other_qpos in others:
         if other_gap <= _TOLERANCE_M and not torch.allclose(qpos, other_qpos, atol=1e-3):
             raise ConfigError(
@@ -98,7 +113,7 @@ def _read(path: Path, skeleton: Skeleton, joints: Sequence[str], quat_order: str
                 "`unilab motion convert`, with --joints and --quat-order"
             )
     if not is_ours:
-        _log.info(f"{path.name} has {reading}, as the poses of its bodies show.")
+        note(logging.INFO, f"{path.name} has {reading}, as the poses of its bodies show.")
     return Clip(fps, qpos)
 
 

@@ -1,16 +1,27 @@
 """A user's `nn.Module`, named in the config as a term is, as the body of one of our networks."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import torch
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from unilab.base.errors import ConfigError
 from unilab.base.parameters import blaming, checked_parameters
-from unilab.base.schema import Cfg, Names
+from unilab.base.schema import Cfg, Count, Names
 from unilab.base.user_code import import_named
+
+Width = Annotated[Count, Field(le=16_384)]
+
+
+@contextmanager
+def drawing_from(rng: torch.Generator) -> Iterator[None]:
+    """Modules that are made inside get their weights from `rng`, and leave torch's own alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(torch.randint(2**62, (), generator=rng)))
+        yield
 
 
 class NetworkCfg(Cfg):
@@ -19,6 +30,11 @@ class NetworkCfg(Cfg):
     #: The observation groups that it reads. By default the actor's is `actor`, and the critic's
     #: `critic` if there is one, or else the actor's
     groups: Names = ()
+    #: The groups that are images, each with its rows and columns. A convolutional encoder turns
+    #: each into `features`, and takes a history as channels
+    images: dict[str, tuple[Count, Count]] = {}
+    channels: Annotated[tuple[Width, ...], Field(max_length=8)] = (8, 16)  #: Of its convolutions
+    features: Width = 32  #: Its outputs
 
     @model_validator(mode="after")
     def _is_whole(self) -> "NetworkCfg":
@@ -41,8 +57,7 @@ class NetworkCfg(Cfg):
     ) -> nn.Module:
         """Its weights are drawn from `rng`, and it is tried, so that a mistake shows now."""
         factory, parameters = self.find(key)
-        with blaming(key), torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(torch.randint(2**62, (), generator=rng)))
+        with blaming(key), drawing_from(rng):
             module = factory(dict(inputs), outputs, **parameters)
             if not isinstance(module, nn.Module):
                 raise ConfigError(f"it must make an nn.Module, not a {type(module).__name__}")

@@ -9,15 +9,18 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from unilab.base.errors import ConfigError
+from unilab.base.parameters import blaming
 from unilab.base.schema import Cfg, Count, Positive, Share
-from unilab.rl.custom_networks import NetworkCfg
+from unilab.rl.custom_networks import NetworkCfg, Width, drawing_from
 from unilab.rl.env import EnvShape, VecEnv, shape_of
 from unilab.rl.networks import Activation, Network, mlp
 from unilab.rl.optimizer import Adam
 from unilab.rl.ranks import ALONE, Ranks
+from unilab.rl.stages import MEMORY, Eyes, Memory, MemoryKind, Staged
 from unilab.rl.symmetry import Symmetry
 
-Widths = Annotated[tuple[Annotated[Count, Field(le=16_384)], ...], Field(max_length=32)]
+Widths = Annotated[tuple[Width, ...], Field(max_length=32)]
 Steps = Annotated[Count, Field(le=100_000)]
 Lag = Annotated[Count, Field(le=100)]
 
@@ -36,6 +39,7 @@ class LearnerSetup:
     ranks: Ranks = ALONE
     _serve: Callable[..., Any] | None = None
     _symmetry: Symmetry | None = None
+    _teacher: Network | None = None
 
 
 class LearnerCfg(Cfg):
@@ -85,10 +89,42 @@ class LearnerCfg(Cfg):
         chosen, hidden = (
             (self.actor, self.actor_hidden) if is_actor else (self.critic, self.critic_hidden)
         )
-        if chosen.func:
-            return chosen.build(f"algo.{role}", inputs, outputs, rng)
-        sizes = (sum(inputs.values()), *hidden, outputs)
-        return mlp(sizes, self.activation, rng, 0.01 if is_actor else 0.1, layer_norm)
+
+        def head(inputs: dict[str, int]) -> nn.Module:
+            if chosen.func:
+                return chosen.build(f"algo.{role}", inputs, outputs, rng)
+            sizes = (sum(inputs.values()), *hidden, outputs)
+            return mlp(sizes, self.activation, rng, 0.01 if is_actor else 0.1, layer_norm)
+
+        kind, units = self._memory if is_actor else (None, 0)
+        if not (chosen.images or kind):
+            return head(inputs)
+        with blaming(f"algo.{role}.images"), drawing_from(rng):
+            eyes = Eyes(inputs, chosen.images, chosen.channels, chosen.features)
+            memory = Memory(kind, sum(eyes.outputs.values()), units) if kind else None
+        return Staged(eyes, memory, head(with_memory(eyes.outputs, units if kind else 0)))
+
+    @property
+    def _memory(self) -> tuple[MemoryKind | None, int]:
+        return None, 0
+
+
+class RememberingCfg(LearnerCfg):
+    """Of the learners whose policy may have a memory."""
+
+    #: Gives the policy a memory, which it learns to use over `horizon` steps at a time
+    memory: MemoryKind | None = None
+    memory_units: Annotated[Count, Field(le=4096)] = 64  #: The memory's width
+
+    @property
+    def _memory(self) -> tuple[MemoryKind | None, int]:
+        return self.memory, self.memory_units
+
+
+def with_memory(inputs: dict[str, int], size: int) -> dict[str, int]:
+    if size and MEMORY in inputs:
+        raise ConfigError(f"with algo.memory, no group may be called {MEMORY}; rename it")
+    return inputs | ({MEMORY: size} if size else {})
 
 
 def actor_groups(cfg: LearnerCfg) -> tuple[str, ...]:
@@ -110,12 +146,14 @@ class Learner(ABC):
     """Attributes:
     parts: everything with a `state_dict`, by name, the "actor" among them. All ranks agree.
     rng: this rank's source of randomness, on the learner's device.
+    _carried: what this rank carries along in its envs' episodes, such as the policy's memory.
     """
 
     parts: dict[str, Any]
 
     def __init__(self, setup: LearnerSetup) -> None:
         self.device, self.ranks = setup.device, setup.ranks
+        self._carried: dict[str, Tensor] = {}
         self.rng = torch.Generator(setup.device).manual_seed(setup.ranks.seed(setup.seed + 1))
 
     @abstractmethod

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from unilab.base.kernel import kernel_for
 from unilab.rl import fused
 from unilab.rl.ranks import ALONE, Ranks
+from unilab.rl.stages import Staged
 
 Activation = Literal["elu", "relu", "silu", "tanh"]
 
@@ -47,7 +48,8 @@ class Normalizer(nn.Module):
     @torch.no_grad()
     def update(self, batch: Tensor, ranks: Ranks = ALONE) -> None:
         """Merge in the moments of every rank's `batch` (samples, size), if they are finite."""
-        reach = torch.where(self.count > 0, NORMALIZED_LIMIT * self.spread, torch.inf)
+        is_new = (self.mean == 0) & (self.var == 1)  # also an input that a warm start has added
+        reach = torch.where(~is_new, NORMALIZED_LIMIT * self.spread, torch.inf)
         if batch.shape[1:] == self.mean.shape and kernel_for(batch, self.mean):
             first, second = ranks.mean(fused.moments(batch, self.mean, reach))
             shift, var = first.float(), (second - first.square()).clamp(min=0).float()
@@ -57,7 +59,7 @@ class Normalizer(nn.Module):
             var = ranks.mean((batch - (self.mean + shift)).square().mean(0))
         sound = var.sum().isfinite()
         self.count += len(batch) * ranks.size * sound
-        share = len(batch) * ranks.size / self.count
+        share = torch.where(is_new, 1.0, len(batch) * ranks.size / self.count)
         merged = torch.lerp(self.var, var, share) + share * (1 - share) * shift.square()
         self.var.copy_(torch.where(sound, merged, self.var))
         self.mean += torch.where(sound, share * shift, 0.0)
@@ -106,6 +108,24 @@ class Network(nn.Module):
     def compute(self, normalized: Tensor) -> Tensor:
         output: Tensor = self.layers(normalized)
         return output
+
+    @property
+    def memory_size(self) -> int:
+        """How many numbers it carries from step to step. They are zeros when an episode starts."""
+        memory = self.layers.memory if isinstance(self.layers, Staged) else None
+        return 0 if memory is None else memory.size
+
+    def recall(self, observations: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """The output and the next memory, of a network with or without one."""
+        if isinstance(self.layers, Staged) and self.memory_size:
+            return self.layers.step(self.normalizer(observations), memory)
+        return self(observations), memory
+
+    def _unroll(self, normalized: Tensor, memory: Tensor, ended: Tensor) -> Tensor:
+        """`compute` over (steps, envs, inputs), from `memory`."""
+        if isinstance(self.layers, Staged) and self.memory_size:
+            return self.layers.unroll(normalized, memory, ended)
+        return self.compute(normalized)
 
 
 def infer(

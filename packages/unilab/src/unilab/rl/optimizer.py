@@ -134,6 +134,14 @@ class Muon(Adam):
         return direction
 
 
+def hidden_matrices(network: nn.Module) -> list[Tensor]:
+    """For Muon: the weights of a memory, and of every linear layer but the last."""
+    modules = list(network.modules())
+    cells = [m for m in modules if isinstance(m, nn.GRUCell | nn.LSTMCell)]
+    linears = [module.weight for module in modules if isinstance(module, nn.Linear)][:-1]
+    return [*linears, *(matrix for cell in cells for matrix in (cell.weight_ih, cell.weight_hh))]
+
+
 def orthogonalized(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalized(matrix.T).T

@@ -3,12 +3,18 @@
 from unilab.base.errors import ConfigError
 from unilab.base.plugins import LEARNERS, learner_names, load_packaged
 from unilab.rl.algos.appo import AppoCfg
+from unilab.rl.algos.distill import DistillCfg
 from unilab.rl.algos.ppo import PpoCfg
 from unilab.rl.algos.sac import SacCfg
 from unilab.rl.learner import LearnerCfg
 from unisim import closest
 
-BUILT_IN: dict[str, type[LearnerCfg]] = {"ppo": PpoCfg, "appo": AppoCfg, "sac": SacCfg}
+BUILT_IN: dict[str, type[LearnerCfg]] = {
+    "ppo": PpoCfg,
+    "appo": AppoCfg,
+    "sac": SacCfg,
+    "distill": DistillCfg,
+}
 
 
 def find_learner(name: object) -> type[LearnerCfg]:

@@ -23,9 +23,13 @@ def checkpoints_in(folder: Path) -> list[Path]:
     return sorted(paths, key=lambda path: int(path.stem.removeprefix("step_")))
 
 
+def checkpoint_at(folder: Path, env_steps: int) -> Path:
+    return folder / f"step_{env_steps:012d}.pt"
+
+
 def save_checkpoint(folder: Path, content: dict[str, Any], keep: int) -> Path:
     """Write the checkpoint of `content["env_steps"]`, and then drop all but the last `keep`."""
-    path, packed = folder / f"step_{content['env_steps']:012d}.pt", io.BytesIO()
+    path, packed = checkpoint_at(folder, content["env_steps"]), io.BytesIO()
     torch.save({"format": FORMAT, **content}, packed)
     with replacing(path) as scratch:
         scratch.write_bytes(packed.getbuffer())

@@ -38,7 +38,7 @@ from unilab.config.tree import Tree, map_paths, merged
 from unilab.envs.layout import BuiltEnv
 from unilab.envs.plan import differences_from_files
 from unilab.process_context import usable_cores
-from unilab.runs.checkpoints import checkpoints_in, load_checkpoint, load_latest
+from unilab.runs.checkpoints import checkpoint_at, checkpoints_in, load_checkpoint, load_latest
 from unilab.runs.metrics import METRICS
 from unilab.runs.sources import CODE, SOURCES, with_copied_sources
 from unilab.runs.trust import ForeignCode, Gate, trust
@@ -111,6 +111,7 @@ def _tidy(run: Path) -> None:
     """Remove what a command that failed or was killed has left unfinished."""
     if _is_unborn(run):
         shutil.rmtree(run / SOURCES, ignore_errors=True)
+        checkpoint_at(run / "checkpoints", 0).unlink(missing_ok=True)
     for pattern in (SCRATCH, f"checkpoints/{SCRATCH}", "videos/.step_*"):
         for scratch in run.glob(pattern):
             with suppress(OSError):
@@ -219,7 +220,10 @@ class RunFolder:
         """`cfg` has its catalog listed, from `generated` if that is given."""
         info, catalog = built.info, cfg.env.fixed_model_variants
         envs_of_all_ranks = cfg.env.num_envs * audit["device_resolution"]["ranks"]
-        settled = {"training": {"run_dir": None}, "sim": {"options": dict(info.pinned_options)}}
+        settled = {
+            "training": {"run_dir": None, "init_from": None},
+            "sim": {"options": dict(info.pinned_options)},
+        }
         tree = merged(as_tree(cfg), settled)
         # Every command settles these afresh.
         tree["sim"]["options"].pop(

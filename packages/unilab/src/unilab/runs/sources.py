@@ -1,5 +1,6 @@
 """Copies what a run was built from into its folder, so that it can be moved and outlives edits."""
 
+import os
 import re
 import shutil
 from collections import defaultdict
@@ -7,10 +8,13 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from unilab.base.files import replacing
+from unilab.base.files import RECORD, replacing
+from unilab.base.globs import find_files
 from unilab.base.user_code import own_modules
-from unilab.config.catalog import entries_of, find_files
-from unilab.config.tree import CATALOG, Key, Tree, map_paths, merged, nested, walk
+from unilab.config.catalog import entries_of
+from unilab.config.tree import CATALOG, TEACHER, Key, Tree, map_paths, merged, nested, walk
+from unilab.motion.library import clip_files
+from unilab.runs.checkpoints import load_checkpoint, save_checkpoint
 from unisim import bundle_sources
 
 SOURCES = "sources"
@@ -38,7 +42,9 @@ def with_copied_sources(tree: Tree, run: Path) -> Tree:
     for key, paths in groups.items():
         kind, name, copy = "models", key[-2] if key[-1] == "source" else "variants", bundle_sources
         if key[-1] == "motion_file":
-            kind, name, copy = "motions", key[-3], _copy_files
+            kind, name, copy = "motions", key[-3], _copy_clips
+        if key == TEACHER:
+            kind, name, copy = "policies", "teacher", _copy_policy
         name = re.sub(r"[^\w-]", "_", name)[:100] or kind
         names = (name if number == 1 else f"{name}-{number}" for number in count(1))
         folder = next(f for n in names if not (f := run / SOURCES / kind / n).exists())
@@ -52,9 +58,27 @@ def with_copied_sources(tree: Tree, run: Path) -> Tree:
     return result
 
 
-def _copy_files(sources: Sequence[Path], folder: Path) -> list[Path]:
+def _copy_clips(sources: Sequence[Path], folder: Path) -> list[Path]:
+    """A file stays one. A folder or a glob becomes a folder, in which clips keep their names."""
     folder.mkdir(parents=True)
-    return [shutil.copyfile(source, folder / source.name) for source in sources]
+    if (source := sources[0]).is_file():
+        return [shutil.copyfile(source, folder / source.name)]
+    files = clip_files(source)
+    top = os.path.commonpath([file.parent for file in files])
+    for file in files:
+        copy = folder / file.relative_to(top).with_suffix(".npz")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    return [folder]
+
+
+def _copy_policy(sources: Sequence[Path], folder: Path) -> list[Path]:
+    """Of a checkpoint, the policy alone, and beside it its run's record."""
+    saved = load_checkpoint(source := sources[0])
+    policy = {"env_steps": saved["env_steps"], "learner": {"actor": saved["learner"]["actor"]}}
+    copy = save_checkpoint(folder / "checkpoints", policy, keep=1)
+    shutil.copyfile(source.parent.parent / RECORD, folder / RECORD)
+    return [copy]
 
 
 def _copy_code(folder: Path) -> None:

@@ -2,15 +2,18 @@
 
 from functools import partial
 
+import torch
 from torch import Tensor
 
 from unilab.base.bridge import Bridge
 from unilab.base.env_config import SceneCfg, enabled
 from unilab.base.errors import ConfigError
+from unilab.base.parameters import blaming
 from unilab.base.reset_state import ResetTransaction
 from unilab.base.state import StateStore
 from unilab.scene.contacts import ContactTimes
 from unilab.scene.entity import Entity
+from unilab.scene.rays import RaySensor
 from unilab.scene.terrain import Terrain
 from unisim import Reading, closest
 
@@ -30,9 +33,18 @@ class Scene:
             name: Entity(name, entity, bridge, transaction, state)
             for name, entity in enabled(cfg.entities).items()
         }
+        self.ray_sensors: dict[str, RaySensor] = {}
         self.terrain: Terrain | None = None
         if cfg.ground and cfg.ground.terrain:
             self.terrain = Terrain(cfg.ground.terrain, self.entities.values(), transaction, state)
+
+    def add_ray_sensors(self, cfg: SceneCfg, rng: torch.Generator, step_dt: float) -> None:
+        for name, sensor in enabled(cfg.ray_sensors).items():
+            with blaming(key := f"env.scene.ray_sensors.{name}"), self._state.owned_by(key):
+                if name in self._sensors:
+                    raise ConfigError("another sensor has this name; rename one")
+                parts = self[sensor.entity], self._bridge, self._state
+                self.ray_sensors[name] = RaySensor(sensor, *parts, rng, step_dt)
 
     def __getitem__(self, name: str) -> Entity:
         try:
@@ -44,8 +56,11 @@ class Scene:
 
     def sensor(self, name: str) -> Tensor:
         """The values of one of the task's sensors, or of a file's own as "entity/name"."""
+        if name in self.ray_sensors:
+            return self.ray_sensors[name].value
         if name not in self._sensors:
-            raise ConfigError(f"there is no sensor {name!r}; {closest(name, self._sensors)}")
+            hint = closest(name, [*self._sensors, *self.ray_sensors])
+            raise ConfigError(f"there is no sensor {name!r}; {hint}")
         values = self._bridge.read(Reading.SENSORS)[:, self._sensors[name]]
         if self.terrain is not None and self._sensor_kinds.get(name) == "clearance":
             return values - self._bridge.once_a_step(self._ground_under_sensor, name)
@@ -87,7 +102,9 @@ class Scene:
         """An `imu` sensor's gyro, accelerometer and quaternion, (num_envs, parts, 10)."""
         return self._sensor_of_kind(name, "imu").unflatten(1, (-1, 10))
 
-    def advance(self, step_dt: float) -> None:
+    def advance(self, step_dt: float, steps_taken: int) -> None:
+        for sensor in self.ray_sensors.values():
+            sensor.advance(steps_taken)
         for times in self._contact_times.values():
             times.advance(step_dt)
 

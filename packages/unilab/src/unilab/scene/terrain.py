@@ -22,6 +22,7 @@ from unilab.scene.entity import Entity
 from unisim import ResetTerm, TerrainPlan
 
 _START_REACH_M = 2.0  # The farthest from its tile's centre that an episode starts, along an axis.
+_LANDING_REACH_M = 0.3  # And along x, among gaps.
 _FOOTPRINT_MARGIN_M, _FOOTPRINT_POINTS = 0.08, 7
 
 
@@ -73,6 +74,9 @@ class Terrain:
         strips, ranks = np.divmod(np.argsort(turns, None, kind="stable")[:num_envs], num_envs)
         self.kind_of_env: list[str] = [plan.strips[strip].kind for strip in strips]
         self._strip = torch.tensor(strips, device=device)
+        reach = min(plan.tile_size / 4, _START_REACH_M)
+        reaches = [(_LANDING_REACH_M if s.has_landing else reach, reach) for s in plan.strips]
+        self._reach = torch.tensor(reaches, device=device)[self._strip]
         self.level = torch.tensor(plan.levels - 1 - ranks % plan.levels, device=device)
         self.centre = state.keep("tile_centre", torch.zeros(num_envs, 2, device=device))
         self.origin = state.keep("origin", torch.zeros(num_envs, 3, device=device))
@@ -99,11 +103,15 @@ class Terrain:
         base, by_u, by_v = (row.index_select(0, facet) for row in self._facets)
         return base.addcmul_(by_u, u).addcmul_(by_v, v).view(shape)
 
-    def rise_near(self, pos_w: Tensor, reach: float) -> Tensor:
-        """How much higher the ground is than under `pos_w` (..., 3), `reach` away along x or y."""
+    def heights_near(self, pos_w: Tensor, reach: float) -> Tensor:
+        """The ground's z under `pos_w` (..., 3), and then `reach` away along ±x and ±y."""
         x = pos_w[..., :1] + constant((0.0, reach, -reach, 0.0, 0.0), pos_w.device)
         y = pos_w[..., 1:2] + constant((0.0, 0.0, 0.0, reach, -reach), pos_w.device)
-        heights = self.height(x, y)
+        return self.height(x, y)
+
+    def rise_near(self, pos_w: Tensor, reach: float) -> Tensor:
+        """How much higher the ground is than under `pos_w` (..., 3), `reach` away along x or y."""
+        heights = self.heights_near(pos_w, reach)
         return heights.amax(-1) - heights[..., 0]
 
     def place(self, mask: Tensor, draw: Tensor) -> None:
@@ -114,7 +122,7 @@ class Terrain:
         """
         size = self.plan.tile_size
         centre = self._corner + (torch.stack([self.level, self._strip], dim=1) + 0.5) * size
-        shift = centre + draw * min(size / 4, _START_REACH_M)
+        shift = centre + draw * self._reach
         assign(self.centre, mask, centre)
         assign(self.origin, mask, torch.cat([shift, self.height(*shift.T)[:, None]], dim=1))
         rows = mask.nonzero()[:, 0] if mask.is_cpu else slice(None)  # which only saves work

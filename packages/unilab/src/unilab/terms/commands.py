@@ -15,9 +15,15 @@ from unilab.managers.command import CommandTerm, is_switched_off
 from unilab.managers.env import Env
 from unisim import Marker, closest
 
+_STEERING_PER_S = 2.0  # rad/s for each radian off the heading
+
 
 class UniformVelocity(CommandTerm):
-    """(forward m/s, leftward m/s, yaw rad/s) in the root's frame. `standing` of draws are 0."""
+    """(forward m/s, leftward m/s, yaw rad/s) in the root's frame. `standing` of draws are 0.
+
+    With `heading`, a direction in the world is drawn from that range of angles from x, and the yaw
+    rate steers toward it, within `yaw`.
+    """
 
     def __init__(
         self,
@@ -27,6 +33,7 @@ class UniformVelocity(CommandTerm):
         yaw: Range = (0.0, 0.0),
         standing: Share = 0.0,
         entity: str = "robot",
+        heading: Range | None = None,
     ) -> None:
         self._robot = env.scene[entity]
         self._ranges, self._standing = (forward, sideways, yaw), standing
@@ -34,15 +41,37 @@ class UniformVelocity(CommandTerm):
         self.value = env.buffer("value", 3)
         self.reach = torch.ones((), device=env.device)
         """A factor on every draw, for a curriculum to lower."""
+        self._headings = heading
+        self._heading = env.buffer("heading", 1) if heading else None
 
     def resample(self, env: Env, mask: Tensor) -> None:
         velocity = env.uniform(*self._ranges) * self.reach
         if self._standing:
             velocity *= env.rand(1) >= self._standing
         assign(self.value, mask, velocity)
+        if self._heading is not None and self._headings:
+            assign(self._heading, mask, env.uniform(self._headings))
+
+    def reset(self, mask: Tensor) -> None:
+        self._steer()
+
+    def _follow(self, env: Env) -> None:
+        self._steer()
+
+    def _steer(self) -> None:
+        if self._heading is not None:
+            x, y = self._robot.root_matrix_w[:, :2, 0].unbind(1)
+            error = (self._heading[:, 0] - torch.atan2(y, x) + pi).remainder_(tau) - pi
+            self.value[:, 2] = (_STEERING_PER_S * error).clamp_(*self._ranges[2])
+            self.value[:, 2] *= squares(self.value[:, :2]) > 0
 
     def mirrors(self) -> list[Callable[[], None]]:
-        return [partial(_flip, self.value, (1.0, -1.0, -1.0))]
+        def flip() -> None:
+            _flip(self.value, (1.0, -1.0, -1.0))
+            if self._heading is not None:
+                _flip(self._heading, (-1.0,))
+
+        return [flip]
 
     def markers(self, env: Env, env_id: int) -> list[Marker]:
         """A green arrow for the command and a blue one for the velocity, each 0.5 s long."""

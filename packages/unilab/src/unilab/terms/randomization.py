@@ -30,8 +30,7 @@ _SERVOS = ("position", "velocity")
 
 
 class _Randomizer(Term):
-    def __init__(self, env: Env) -> None:
-        self._draws: list[tuple[Draw, Layer, tuple[int, ...], Tensor | None]] = []
+    _draws: tuple[tuple[Draw, Layer, tuple[int, ...], Tensor | None], ...] = ()
 
     def _vary(
         self,
@@ -65,7 +64,7 @@ class _Randomizer(Term):
         if axes is None and len(shape) == 3:
             shape = (*shape[:2], 1)
         where = None if applies.all() else torch.tensor(applies, device=env.device)
-        self._draws.append((draw, layer, shape, where))
+        self._draws = (*self._draws, (draw, layer, shape, where))
 
     def __call__(self, env: Env, mask: Tensor) -> None:
         chosen = env.chosen(mask)
@@ -105,7 +104,6 @@ class RandomizeMass(_Randomizer):
         bodies: Names = ALL,
         scale_inertia: bool = True,
     ) -> None:
-        super().__init__(env)
         columns = _bodies(env.scene[entity], bodies)
         self._vary(env, mass, ResetTerm.BODY_MASS, columns, scales_inertia=scale_inertia)
 
@@ -114,7 +112,6 @@ class RandomizeInertia(_Randomizer):
     """Principal moments of inertia, kg m². A body's three share a draw, so they stay possible."""
 
     def __init__(self, env: Env, inertia: Draw, entity: str = "robot", bodies: Names = ALL) -> None:
-        super().__init__(env)
         self._vary(env, inertia, ResetTerm.BODY_INERTIA, _bodies(env.scene[entity], bodies))
 
 
@@ -124,7 +121,6 @@ class RandomizeCom(_Randomizer):
     def __init__(
         self, env: Env, com: Draw, entity: str = "robot", bodies: Names = ALL, axes: Axes = "xyz"
     ) -> None:
-        super().__init__(env)
         self._vary(env, com, ResetTerm.BODY_COM, _bodies(env.scene[entity], bodies), axes)
 
 
@@ -144,7 +140,6 @@ class RandomizeFriction(_Randomizer):
         bodies: Names = (),
         torsion: Draw | None = None,
     ) -> None:
-        super().__init__(env)
         columns = _geoms(env.scene[entity], geoms, bodies)
         self._vary(env, friction, ResetTerm.GEOM_FRICTION, columns)
         self._vary(env, torsion, ResetTerm.GEOM_TORSION, columns)
@@ -165,7 +160,6 @@ class RandomizeGeomSize(_Randomizer):
         bodies: Names = (),
         axes: Axes | None = None,
     ) -> None:
-        super().__init__(env)
         self._vary(env, size, ResetTerm.GEOM_SIZE, _geoms(env.scene[entity], geoms, bodies), axes)
 
 
@@ -181,7 +175,6 @@ class RandomizeJoints(_Randomizer):
         entity: str = "robot",
         joints: Names = ALL,
     ) -> None:
-        super().__init__(env)
         robot = env.scene[entity]
         chosen: list[Joint] = [robot.layout.joints[place] for place in robot.find("joint", joints)]
         dofs = [joint.dof for joint in chosen]
@@ -202,7 +195,6 @@ class RandomizePdGains(_Randomizer):
         entity: str = "robot",
         joints: Names = ALL,
     ) -> None:
-        super().__init__(env)
         robot = env.scene[entity]
         modelled = {actuator for group in robot.modelled.values() for actuator in group}
         servos = sorted(
@@ -219,7 +211,6 @@ class RandomizeMotorStrength(_Randomizer):
     def __init__(
         self, env: Env, strength: Draw, entity: str = "robot", joints: Names = ALL
     ) -> None:
-        super().__init__(env)
         actuators = env.scene[entity].actuators_of(joints)
         if fixed := [actuator.name for actuator in actuators if not actuator.tunable]:
             raise ConfigError(
@@ -234,7 +225,6 @@ class RandomizeGravity(_Randomizer):
     """Gravity, in m/s² along the world's `axes`."""
 
     def __init__(self, env: Env, gravity: Draw, axes: Axes = "xyz") -> None:
-        super().__init__(env)
         self._vary(env, gravity, ResetTerm.GRAVITY, range(3), axes)
 
 

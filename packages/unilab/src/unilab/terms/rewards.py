@@ -94,6 +94,18 @@ def feet_gait(
     return closeness(error, None, std)
 
 
+def feet_at_edges(env: Env, sensor: str, reach: Positive = 0.05, step: Positive = 0.05) -> Tensor:
+    """How many of a clearance sensor's feet are at an edge of the terrain, and not above it.
+
+    That is where the ground within `reach` differs in height by more than `step`.
+    """
+    terrain, clearance = env.scene.require_terrain(), env.scene.clearance(sensor)
+    heights = terrain.heights_near(env.scene.sensor_pos_w(sensor), reach)
+    lowest, highest = heights.amin(-1), heights.amax(-1)
+    is_low = clearance + heights[..., 0] < highest + 0.02
+    return (is_low & (highest - lowest > step)).sum(1).float()
+
+
 def swing_load(env: Env, sensor: str, phases: tuple[Share, ...], clock: str = "gait") -> Tensor:
     """Σ max(0, sin(clock + 2π phase)) * that foot's share of the load on a contact sensor's feet.
 

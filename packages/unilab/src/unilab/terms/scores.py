@@ -58,6 +58,22 @@ class FallRate(ScoreTerm):
         return float((self._fell | ~self._lasted)[envs].float().mean())
 
 
+class CrossingRate(ScoreTerm):
+    """Share of episodes in which the root got `distance` along x from its start, unterminated."""
+
+    def __init__(self, env: Env, distance: Positive, entity: str = "robot") -> None:
+        self._robot = env.scene[entity]
+        self._line = self._robot.root_pos_w[:, 0] + distance
+        self._crossed = env.buffer("crossed", dtype=torch.bool)
+
+    def update(self, env: Env, running: Tensor) -> None:
+        is_over = self._robot.root_pos_w[:, 0] >= self._line
+        self._crossed |= running & is_over & ~env.terminations.terminated
+
+    def result(self, envs: Tensor) -> float:
+        return float(self._crossed[envs].float().mean())
+
+
 class FootLift(ScoreTerm):
     """The 95th percentile of a foot's clearance, for the foot that lifts least, m."""
 

@@ -25,6 +25,7 @@ from unilab.managers.score import ScoreTerm
 from unilab.rl.learner import actor_groups
 from unilab.runs.policy import Policy, load_policy
 from unilab.runs.run_folder import RunFolder
+from unilab.terms.motion.commands import Motion
 from unilab.training.building import open_env, place
 from unisim import Reading
 
@@ -93,7 +94,7 @@ def evaluate(
         for score in scores.values():
             score.update(env, sound)
 
-    observations = env.observations
+    observations, labels = env.observations, _labels(env)
     with progress_bar("Evaluating", env.max_episode_steps * env.num_envs) as bar:
         while running.any():
             step = env.step(policy(observations), watch)
@@ -116,14 +117,22 @@ def evaluate(
         "executor": info.executor,
         "seed": cfg.training.seed,
     }
+    for heading, label_of_env in labels.items():
+        groups = defaultdict(list)
+        for env_id, label in enumerate(label_of_env):
+            groups[label].append(env_id)
+        result.setdefault(heading, {name: report(ids) for name, ids in groups.items()})
+    return result
+
+
+def _labels(env: ManagerBasedRlEnv) -> dict[str, Sequence[str]]:
+    """The ways to group the present episodes, each with a label for every env."""
     labels: dict[str, Sequence[str]] = {}
     if (variants := env.variant_of_env) is not None:
         labels |= {"families": [family(variant) for variant in variants], "variants": variants}
     if env.scene.terrain is not None:
         labels["terrain"] = env.scene.terrain.kind_of_env
-    for heading, label_of_env in labels.items():
-        groups = defaultdict(list)
-        for env_id, label in enumerate(label_of_env):
-            groups[label].append(env_id)
-        result[heading] = {name: report(ids) for name, ids in groups.items()}
-    return result
+    for term in env.commands.terms.values():
+        if isinstance(term, Motion) and len(term.clip_names) > 1:
+            labels["clips"] = [term.clip_names[clip] for clip in term.clip.tolist()]
+    return labels

@@ -46,6 +46,8 @@ def symmetry_for(cfg: Config, shape: EnvShape) -> Symmetry | None:
     try:
         if cfg.algo.actor.func or cfg.algo.critic.func:
             raise _NoMirrorError("only the built-in networks can be tied")
+        if cfg.algo._memory[0] or cfg.algo.actor.images or cfg.algo.critic.images:
+            raise _NoMirrorError("a network with a memory or an image cannot be tied")
         probe = _without_chance(cfg.env).with_envs(1).with_envs(2 * max(_PAIRS, shape.action_dim))
         with build_env(probe, threads=1) as env:
             if (env.action_dim, env.observation_dims) != (shape.action_dim, shape.observation_dims):

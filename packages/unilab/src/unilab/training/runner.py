@@ -31,6 +31,7 @@ from unilab.runs.run_folder import RunFolder, require_free
 from unilab.training.evaluation import evaluate_run
 from unilab.training.filming import Filming
 from unilab.training.stopping import Stopped, command_start, stop_requests
+from unilab.training.teaching import read_teacher, taught_by
 from unilab.training.tensor_runtime import (
     audit_fields,
     claim_hardware,
@@ -39,6 +40,7 @@ from unilab.training.tensor_runtime import (
 )
 from unilab.training.trainer import Resumption, Trainer, open_trainer
 from unilab.training.wandb_log import open_wandb, require_wandb
+from unilab.training.warm_start import Donor, read_donor, start_from
 
 _log = logging.getLogger("unilab")
 
@@ -67,12 +69,19 @@ class _Start:
     run: RunFolder | None = None
     record: Tree = field(default_factory=dict)
     stored: Config | None = None
+    donor: Donor | None = None
 
 
 def train(arguments: Arguments) -> Path:
     """Returns the run's folder. A mistake leaves none."""
     began, cfg = time.monotonic(), load_config(arguments)
-    return _run(_Start(cfg, _generated(cfg), arguments), Ranks.from_environment(), began)
+    teacher, donor = read_teacher(cfg), read_donor(cfg)
+    if teacher or donor:
+        cfg = load_config(arguments)  # so that terms come from the task's own code again
+    if teacher:
+        cfg = taught_by(teacher, cfg)
+    start = _Start(cfg, _generated(cfg), arguments, donor=donor)
+    return _run(start, Ranks.from_environment(), began)
 
 
 def resume(run: RunFolder, arguments: Arguments) -> Path:
@@ -107,26 +116,44 @@ def _run(start: _Start, ranks: Ranks, began: float) -> Path:
                 for_evaluation = _with_the_budget_spent(cfg, start)
             else:
                 with open_trainer(cfg, placement, ranks, _resumption(cfg, start, saved)) as trainer:
-                    if start.stored is not None:
-                        if cfg.algo.learning_rate != start.stored.algo.learning_rate:
-                            trainer.learner.set_learning_rate(cfg.algo.learning_rate)
-                        # Before the record, so that a command that fails here can be given again.
-                        _save(own, cfg, trainer, counters)
-                    elif ranks.is_first:
+                    if start.donor is not None:
+                        start_from(start.donor, cfg, trainer.learner)
+                    if start.stored is None and ranks.is_first:
                         own = held.enter_context(RunFolder.create(cfg))
-                    if own is not None:
-                        words = ["resume" if start.run else "train", *map(as_word, start.arguments)]
-                        commands = [*start.record.get("commands", ()), words]
-                        audit = audit_fields(cfg, placement, ranks)
-                        own.write_record(cfg, trainer.built, audit, start.generated, commands)
-                    if start.stored is None:
-                        _save(own, cfg, trainer, counters)
+                    _begin(own, cfg, start, trainer, counters, placement)
                     _learn(own, cfg, trainer, counters)
                 del trainer  # and its buffers, before the evaluation
             path = ranks.from_first(own.path if own else Path())
         if own is not None:
             _sum_up(own, cfg, counters, command_start.get() or began, for_evaluation)
     return path
+
+
+def _begin(
+    run: RunFolder | None,
+    cfg: Config,
+    start: _Start,
+    trainer: Trainer,
+    counters: _Counters,
+    placement: Placement,
+) -> None:
+    """Write the record, and a checkpoint.
+
+    That comes first if the record could not make it again, so that a command that fails in between
+    can be given again.
+    """
+    if start.stored is not None and cfg.algo.learning_rate != start.stored.algo.learning_rate:
+        trainer.learner.set_learning_rate(cfg.algo.learning_rate)
+    if saves_first := bool(start.stored or start.donor):
+        _save(run, cfg, trainer, counters)
+    if run is not None:
+        words = ["resume" if start.run else "train", *map(as_word, start.arguments)]
+        commands = [*start.record.get("commands", ()), words]
+        origin = start.donor.origin if start.donor else start.record.get("init_from")
+        audit = audit_fields(cfg, placement, trainer.learner.ranks) | {"init_from": origin}
+        run.write_record(cfg, trainer.built, audit, start.generated, commands)
+    if not saves_first:
+        _save(run, cfg, trainer, counters)
 
 
 def _resumption(cfg: Config, start: _Start, saved: Tree) -> Resumption | None:

@@ -27,6 +27,7 @@ from unilab.rl.runtime.server import ActionServer
 from unilab.training.building import first_envs, open_env
 from unilab.training.evaluation import build_scores
 from unilab.training.mirroring import symmetry_for
+from unilab.training.teaching import load_teacher
 from unilab.training.tensor_runtime import divide_threads, has_collector
 
 _log = logging.getLogger("unilab")
@@ -61,7 +62,9 @@ class Trainer:
 
     def state_dict(self) -> dict[str, Any]:
         """All ranks call it, and the first gets the state of all."""
-        own = {"env": self.envs.state_dict(), "rng": self.learner.rng.get_state()}
+        own: Tree = {"env": self.envs.state_dict(), "rng": self.learner.rng.get_state()}
+        if carried := self.learner._carried:
+            own["carried"] = {name: tensor.to("cpu", copy=True) for name, tensor in carried.items()}
         return {"learner": self.learner.state_dict(), "ranks": self.learner.ranks.gather(own)}
 
 
@@ -87,11 +90,15 @@ def open_trainer(
             envs = env = stack.enter_context(make_env())
             built, evaluated = BuiltEnv.of(env), _try_the_evaluation(cfg, placement, resumption)
             setup = LearnerSetup(as_read_by(cfg.algo, env), env, seed, placement.learner, ranks)
-        setup = replace(setup, _symmetry=symmetry_for(cfg, setup.shape))
+        teacher = load_teacher(cfg, setup.shape, built.layout)
+        setup = replace(setup, _symmetry=symmetry_for(cfg, setup.shape), _teacher=teacher)
         groups, learner = setup.shape.actor_groups, cfg.algo.make_learner(setup)
         require_same(of_groups(built.layout, groups), of_groups(evaluated, groups))
         if resumption is not None:
             _restore(learner, resumption)
+            if isinstance(envs, ManagerBasedRlEnv) and envs._is_continued:
+                for name, tensor in learner._carried.items():
+                    tensor.copy_(resumption.of_rank(ranks)["carried"][name])
         yield Trainer(learner, envs, built)
 
 
@@ -144,7 +151,7 @@ def _require_trainable(cfg: Config) -> None:
             require_extra("onnx", "exporting algo.actor", "onnxscript")
         except RunError as error:
             _log.warning(f"the run will end without a policy.onnx: {error}")
-    if not enabled(cfg.env.rewards):
+    if not enabled(cfg.env.rewards) and cfg.algo.name != "distill":
         raise ConfigError("the task has no rewards to learn from; add a term under env.rewards")
 
 

@@ -48,7 +48,7 @@ def pack_demo(run: RunFolder, folder: Path) -> Path:
     built_in = load_config([f"task={cfg.task}"])
     require_same(policy_interface(cfg), policy_interface(built_in))
     about = {
-        "algo": cfg.algo.model_dump(mode="json"),
+        "algo": cfg.algo.model_dump(mode="json", exclude={"teacher", "critic"}),
         "layout": of_groups(record["layout"], actor_groups(cfg.algo)),
         "seed": cfg.training.seed,
         "env_steps": checkpoint["env_steps"],

@@ -16,11 +16,12 @@ from unilab.config.overrides import Arguments
 from unilab.config.schema import Config
 from unilab.config.stored import evaluation_config
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
+from unilab.runs.policy import Policy
 from unilab.runs.run_folder import RunFolder
 from unilab.training.building import first_envs, open_env, place
 from unilab.training.evaluation import fitting_policy, trained
 from unilab.viewing.demos import read_demo
-from unisim import Camera, Marker, Reading
+from unisim import Camera, Marker, Picture, Reading
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,29 @@ class Stage:
     @torch.no_grad()
     @one_torch_thread()
     def step(self) -> None:
-        self.env.step(self.policy(self.env.observations))
+        step = self.env.step(self.policy(self.env.observations))
+        self._forget(step.terminated | step.truncated)
+
+    def reset(self) -> None:
+        self.env.reset()
+        self._forget(None)
+
+    def _forget(self, ended: Tensor | None) -> None:
+        if isinstance(self.policy, Policy):
+            self.policy.reset(ended)
 
     def pose(self) -> tuple[NDArray[np.floating], list[list[Marker]]]:
-        """Each env's `qpos`, and the markers of its commands."""
+        """Each env's `qpos`, and the markers of its commands and rays."""
         env, commands = self.env, self.env.commands.terms.values()
         markers = [[m for c in commands for m in c.markers(env, i)] for i in range(env.num_envs)]
+        for sensor in env.scene.ray_sensors.values():
+            markers = [a + b for a, b in zip(markers, sensor.markers(), strict=True)]
         return env.bridge.read(Reading.QPOS).cpu().numpy(), markers
+
+    def pictures(self) -> list[list[Picture]]:
+        """What each env's ray sensors see."""
+        sensors = self.env.scene.ray_sensors.items()
+        return [[s.picture(name, i) for name, s in sensors] for i in range(self.env.num_envs)]
 
 
 @dataclass(frozen=True)

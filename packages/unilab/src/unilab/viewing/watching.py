@@ -44,12 +44,13 @@ class Player:
         self._steer()
         if controls.reset:
             controls.reset = False
-            env.reset()
+            self.stage.reset()
         self._owed_s += 0 if controls.paused else seconds
         while self._owed_s >= env.step_dt:
             self._owed_s -= env.step_dt
             self.stage.step()
         controls.status = f"{int(env.episode_step[0]) * env.step_dt:.1f} s"
+        controls.pictures = self.stage.pictures()
         self.viewer.show(*self.stage.pose())
 
     def _steer(self) -> None:

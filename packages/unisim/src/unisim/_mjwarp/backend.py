@@ -24,12 +24,13 @@ from unisim._diagnostics import diagnosing
 from unisim._mjwarp.device import borrow, capture, open_device, telling_of_compiles
 from unisim._mjwarp.groups import make_groups
 from unisim._mjwarp.options import parse_options
+from unisim._mjwarp.rays import Caster
 from unisim._mjwarp.room import FIXED_LIMITS
 from unisim._mjwarp.worlds import Worlds, assign
 from unisim._mjwarp.writer import TermWriter
 from unisim._scene.compiled import CompiledScene, compile_scene
 from unisim._scene.terms import NEED_SET_CONST, Actuation
-from unisim.backend import BackendInfo, Constant, Frame, Reading, SimBackend
+from unisim.backend import BackendInfo, Constant, Frame, Rays, Reading, SimBackend
 from unisim.capabilities import DomainRandomizationCapabilities
 from unisim.errors import OutOfRoomError, PlanError
 from unisim.plan import ScenePlan
@@ -62,6 +63,7 @@ class MjwarpBackend(SimBackend):
         self._last_control: tuple[Array, wp.array] | None = None
         self._graphs: dict[str, wp.Graph] = {}
         self._views: dict[Reading, wp.array] = {}
+        self._casters: dict[Rays, Caster] = {}
 
         notes = list(scene.notes)
         with wp.ScopedDevice(self._device), diagnosing("MuJoCo Warp", notes):
@@ -142,6 +144,15 @@ class MjwarpBackend(SimBackend):
             derive = not NEED_SET_CONST.isdisjoint(writes)
             self._launch("derive" if derive else "settle", partial(self._issue_settle, derive))
 
+    def cast_rays(self, rays: Rays, poses: Array, mask: Array) -> Array:
+        with wp.ScopedDevice(self._device):
+            frames = borrow(poses, wp.float32, (self._num_envs, 7), "the poses")
+            wanted = borrow(mask, wp.bool, (self._num_envs,), "the rays' mask")
+            if rays not in self._casters:
+                self._casters[rays] = Caster(rays, self._groups)
+            distances = self._casters[rays].cast(frames, wanted)
+        return distances.numpy() if self._device.is_cpu else distances
+
     def get_reset_term_default(self, term: ResetTerm) -> NDArray[np.float64]:
         return self._scene.default(term)
 
@@ -171,7 +182,7 @@ class MjwarpBackend(SimBackend):
         if not self._has_stopped and (shortage := self._find_shortage()):
             _log.warning(shortage)  # since the last look, and too late to stop anything
         self._groups, self._writers, self._graphs, self._views = [], [], {}, {}
-        self._last_control = None
+        self._last_control, self._casters = None, {}
 
     def _view_of_control(self, control: Array) -> wp.array:
         """A DLPack array that is handed over again and again is imported once."""

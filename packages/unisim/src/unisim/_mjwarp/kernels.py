@@ -226,3 +226,30 @@ def clear_marked(marked: wp.array[wp.bool], values: wp.array[float]) -> None:
     world = wp.tid()
     if marked[world]:
         values[world] = 0.0
+
+
+@wp.kernel
+def aim_rays(
+    envs: wp.array[int],
+    poses: wp.array2d[float],
+    mask: wp.array[bool],
+    rows: wp.array2d[wp.vec3],
+    starts: wp.array2d[wp.vec3],
+    directions: wp.array2d[wp.vec3],
+    wanted: wp.array2d[bool],
+):
+    world, ray = wp.tid()
+    pose = poses[envs[world]]
+    turn = wp.normalize(wp.quat(pose[4], pose[5], pose[6], pose[3]))
+    starts[world, ray] = wp.vec3(pose[0], pose[1], pose[2]) + wp.quat_rotate(turn, rows[ray, 0])
+    directions[world, ray] = wp.quat_rotate(turn, rows[ray, 1])
+    wanted[world, ray] = mask[envs[world]]
+
+
+@wp.kernel
+def report_rays(
+    envs: wp.array[int], found: wp.array2d[float], reach: float, distances: wp.array2d[float]
+):
+    world, ray = wp.tid()
+    distance = found[world, ray]
+    distances[envs[world], ray] = wp.where(distance >= 0.0, wp.min(distance, reach), reach)

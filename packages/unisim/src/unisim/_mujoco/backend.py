@@ -15,7 +15,7 @@ from unisim._mujoco.options import parse_options
 from unisim._mujoco.writer import TermWriter
 from unisim._scene.compiled import compile_scene
 from unisim._scene.terms import NEED_SET_CONST, READING_FIELDS
-from unisim.backend import BackendInfo, Constant, Frame, Reading, SimBackend
+from unisim.backend import BackendInfo, Constant, Frame, Rays, Reading, SimBackend
 from unisim.capabilities import DomainRandomizationCapabilities
 from unisim.errors import OutOfRoomError, PlanError
 from unisim.plan import ScenePlan
@@ -111,6 +111,13 @@ class MujocoBackend(SimBackend):
         if len(ids := touched.nonzero()[0]):
             self._batch.forward(ids, _ALL_STAGES)
             self._publish(ids)
+
+    def cast_rays(self, rays: Rays, poses: Array, mask: Array) -> Array:
+        if len(ids := mask.nonzero()[0]) == len(mask):
+            return self._batch.cast(poses, rays.rows, rays.reach)
+        distances = np.empty((len(mask), len(rays.rows)), np.float32)
+        distances[ids] = self._batch.cast(poses[ids], rays.rows, rays.reach, ids)
+        return distances
 
     def get_reset_term_default(self, term: ResetTerm) -> NDArray[np.float64]:
         return self._scene.default(term)

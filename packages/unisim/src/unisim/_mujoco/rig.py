@@ -13,6 +13,7 @@ from unisim._diagnostics import diagnosing
 from unisim._scene.actuators import actuator_kind, apply_actuators
 from unisim._scene.entities import floating_body, prepare_entity
 from unisim._scene.floors import find_floors
+from unisim._scene.sensors import add_imu
 from unisim.errors import PlanError, closest
 from unisim.layout import match_names
 from unisim.plan import ScenePlan
@@ -20,7 +21,6 @@ from unisim.rig import Floats, Rig, RigPlan
 
 _DROP_M = 0.01
 _IMU = "rig imu {} {}"
-_SENSOR, _OBJECT = mujoco.mjtSensor, mujoco.mjtObj
 
 
 class MujocoRig(Rig):
@@ -130,8 +130,7 @@ class MujocoRig(Rig):
         """A PD loop that acts once a step h is stable while 2 h damping + h² stiffness < 4 M."""
         model, h = self._model, self.timestep_s
         mass = np.zeros((model.nv, model.nv))
-        for row, unit in zip(mass, np.eye(model.nv), strict=True):
-            mujoco.mj_mulM(model, data, row, unit)
+        mujoco.mj_fullM(model, data, mass)
         mobility = np.linalg.inv(mass + np.diag(h * model.dof_damping))
         gains = np.sqrt((2 * h * self._damping + h * h * self._stiffness) * self._outside)
         rates, modes = np.linalg.eigh(
@@ -170,12 +169,7 @@ def _prepare(plan: RigPlan, notes: list[str]) -> tuple[mujoco.MjSpec, list[bool]
         floor.contype, floor.conaffinity, floor.condim, floor.priority = 1, 1, 3, 0
         floor.friction, floor.margin = [1, 0.005, 0.0001], 0  # whatever the file's defaults say
 
-    kinds = {
-        a.target: actuator_kind(
-            a.dyntype, a.gaintype, a.biastype, a.gainprm[0], a.biasprm, a.gear[0]
-        )
-        for a in spec.actuators
-    }
+    kinds = {actuator.target: actuator_kind(actuator) for actuator in spec.actuators}
     outside = [kinds.get(drive.joints[0]) != drive.kind for drive in plan.entity.actuators]
     drives = [
         replace(drive, kind="torque", stiffness=None, damping=None) if is_ours else drive
@@ -188,10 +182,7 @@ def _prepare(plan: RigPlan, notes: list[str]) -> tuple[mujoco.MjSpec, list[bool]
         names = [part.name for part in parts]
         part = parts[match_names([pattern or base.name], names, kind, source.name)[0]]
         site = part if kind == "site" else part.add_site(name=_IMU.format(index, "site"))
-        types = _SENSOR.mjSENS_GYRO, _SENSOR.mjSENS_ACCELEROMETER, _SENSOR.mjSENS_FRAMEQUAT
-        for number, each in enumerate(types):
-            name = _IMU.format(index, number)
-            spec.add_sensor(name=name, type=each, objtype=_OBJECT.mjOBJ_SITE, objname=site.name)
+        add_imu(spec, site.name, _IMU.format(index, ""))
     return spec, outside
 
 

@@ -14,7 +14,7 @@ from unisim.display import Camera, Marker
 from unisim.errors import SourceError
 from unisim.plan import ScenePlan
 
-_MAX_MARKERS = 100
+_MAX_MARKERS = 400
 
 
 @contextmanager
@@ -43,7 +43,7 @@ class View:
             self._option.geomgroup[:] = 1
         model.vis.map.shadowclip = camera.distance / model.stat.extent
         self._model, self._data = model, mujoco.MjData(model)
-        self._scene = mujoco.MjvScene(model, maxgeom=2 * model.ngeom + 10 * _MAX_MARKERS)
+        self._scene = mujoco.MjvScene(model, maxgeom=2 * model.ngeom + 3 * _MAX_MARKERS)
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
         self._viewport = mujoco.MjrRect(0, 0, width, height)
         self._target = np.array(camera.target)

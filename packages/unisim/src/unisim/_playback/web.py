@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from unisim._playback.grid import Grid
 from unisim._playback.scenery import draw_marker
-from unisim.display import Controls, Marker
+from unisim.display import Controls, Marker, Picture
 from unisim.errors import RenderError
 
 _PANEL = int(imgui.WindowFlags.AlwaysAutoResize) | int(imgui.WindowFlags.NoSavedSettings)
+_PICTURE_WIDTH, _MOST_PIXELS_ACROSS = 256, 64
 
 
 class Page:
@@ -93,6 +94,8 @@ class Page:
                 )
                 if moved:
                     slider.value, controls.steering = value, True
+            for picture in controls.pictures[self._env or 0] if controls.pictures else ():
+                _draw(picture)
         imgui.End()
         if move and len(self._grid.origins) > 1:
             views = [None, *range(len(self._grid.origins))]
@@ -115,3 +118,17 @@ class Page:
         if grid.followed:
             camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, grid.followed[env]
             self._viewer.camera_index = ux.TRACKING_CAMERA_IDX
+
+
+def _draw(picture: Picture) -> None:
+    """As a rectangle for each pixel, of which a large picture shows every few."""
+    every = -(-max(picture.pixels.shape) // _MOST_PIXELS_ACROSS)
+    greys = (255 * np.nan_to_num(picture.pixels[::every, ::every]).clip(0, 1)).astype(int)
+    imgui.TextUnformatted(picture.label)
+    corner, canvas = imgui.GetCursorScreenPos(), imgui.GetWindowDrawList()
+    side = _PICTURE_WIDTH / max(greys.shape)
+    for (row, column), grey in np.ndenumerate(greys):
+        x, y = corner.x + side * column, corner.y + side * row
+        colour = 0xFF000000 | 0x010101 * int(grey)
+        canvas.AddRectFilled(imgui.Vec2(x, y), imgui.Vec2(x + side, y + side), colour)
+    imgui.Dummy(imgui.Vec2(side * greys.shape[1], side * greys.shape[0]))

@@ -1,33 +1,24 @@
 """Gives an entity the actuators that its plan asks for, keeping what the plan leaves unset."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
 from unisim._diagnostics import some
 from unisim._scene.drives import Drive, planned_drives
+from unisim._scene.servos import FOLLOWING, SCALAR_JOINTS
 from unisim._scene.speed_limits import limit_speed
 from unisim.errors import PlanError
 from unisim.plan import EntityPlan
 
-_SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
-_FOLLOWING = [  # The dynamics whose activation settles at the control.
-    int(kind)
-    for kind in (
-        mujoco.mjtDyn.mjDYN_NONE,
-        mujoco.mjtDyn.mjDYN_FILTER,
-        mujoco.mjtDyn.mjDYN_FILTEREXACT,
-    )
-]
 
-
-def actuator_kind(
-    dyntype: int, gaintype: int, biastype: int, gain: float, bias: NDArray[np.float64], gear: float
-) -> Literal["position", "velocity", "torque", "other"]:
-    """What the control of an actuator on a joint stands for."""
-    if int(dyntype) not in _FOLLOWING or gaintype != mujoco.mjtGain.mjGAIN_FIXED:
+def actuator_kind(actuator: Any) -> Literal["position", "velocity", "torque", "other"]:
+    """What the control of an actuator on a joint stands for. It may be a spec's or a model's."""
+    types = actuator.dyntype, actuator.gaintype, actuator.biastype
+    dynamics, gaintype, biastype = (int(np.ravel(each)[0]) for each in types)
+    gain, bias, gear = actuator.gainprm[0], actuator.biasprm, actuator.gear[0]
+    if dynamics not in FOLLOWING or gaintype != mujoco.mjtGain.mjGAIN_FIXED:
         return "other"
     if biastype == mujoco.mjtBias.mjBIAS_NONE:
         return "torque" if gain == 1 else "other"
@@ -39,7 +30,7 @@ def actuator_kind(
 
 
 def apply_actuators(spec: mujoco.MjSpec, entity: EntityPlan, notes: list[str]) -> None:
-    joints = [joint for joint in spec.joints if joint.type in _SCALAR_JOINTS]
+    joints = [joint for joint in spec.joints if int(joint.type) in SCALAR_JOINTS]
     names = [joint.name for joint in joints]
     on_joint: dict[str, list[mujoco.MjsActuator]] = {name: [] for name in names}
     for actuator in spec.actuators:
@@ -103,15 +94,7 @@ def _add_motor(spec: mujoco.MjSpec, joint: str) -> mujoco.MjsActuator:
 
 
 def _convert(actuator: mujoco.MjsActuator, plan: Drive, where: str) -> None:
-    gear = actuator.gear[0]
-    was = actuator_kind(
-        actuator.dyntype,
-        actuator.gaintype,
-        actuator.biastype,
-        actuator.gainprm[0],
-        actuator.biasprm,
-        gear,
-    )
+    gear, was = actuator.gear[0], actuator_kind(actuator)
     effort = _effort_range(actuator, is_motor=was == "torque")
     if plan.effort_limit is not None:
         effort = [-plan.effort_limit, plan.effort_limit]

@@ -3,7 +3,7 @@
 The result is placed, has its planned actuators, and every body, joint and actuator has a name.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -127,8 +127,7 @@ def floating_body(spec: mujoco.MjSpec) -> mujoco.MjsBody | None:
     return next((joint.parent for joint in free), None)
 
 
-def name_the_nameless(kind: str, elements: Iterable[Any]) -> None:
-    elements = list(elements)
+def name_the_nameless(kind: str, elements: Sequence[Any]) -> None:
     taken = {element.name for element in elements}
     for index, element in enumerate(elements):
         if not element.name:

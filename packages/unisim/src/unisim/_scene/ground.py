@@ -22,6 +22,8 @@ def add_ground(scene: mujoco.MjSpec, ground: GroundPlan) -> list[mujoco.MjsGeom]
             continue
         if tile.kind == "rough":
             shapes = [_height_field(scene, tile, f"{GROUND}/{len(geoms)}")]
+        elif tile.slabs:
+            shapes = [_upright_box(tile, s[:2], s[2:], tile.heights[s[:2]]) for s in tile.slabs]
         else:
             shapes = list({"stairs": _steps, "slopes": _ramps, "blocks": _blocks}[tile.kind](tile))
         for shape in shapes:

@@ -124,15 +124,7 @@ def describe_actuator(prefix: str, model: mujoco.MjModel, index: int) -> Actuato
         described = replace(described, linkage=linkage)
     if actuator.trntype != mujoco.mjtTrn.mjTRN_JOINT:
         return described
-    kind = actuator_kind(
-        actuator.dyntype[0],
-        actuator.gaintype[0],
-        actuator.biastype[0],
-        actuator.gainprm[0],
-        actuator.biasprm,
-        actuator.gear[0],
-    )
-    joint = actuator.trnid[0]
+    kind, joint = actuator_kind(actuator), actuator.trnid[0]
     return replace(
         described,
         kind=kind,

@@ -42,7 +42,9 @@ def add_sensor(
 
     for index, (kind, name) in enumerate(parts or [(_BODY, roots[plan.entity])]):
         if plan.kind == "imu":
-            _add_imu(scene, f"{plan.name}/{index}", kind, name)
+            if kind == _BODY:
+                name = scene.body(name).add_site(name=f"{name}/{plan.name}/{index}", group=5).name
+            add_imu(scene, name, f"{PLAN_SENSOR_PREFIX}{plan.name}/{index}.")
             continue
         if kind == _BODY and not scene.body(name).geoms:
             raise PlanError(
@@ -68,9 +70,7 @@ def add_sensor(
             sensor.type, sensor.intprm = mujoco.mjtSensor.mjSENS_CONTACT, _NET_FORCE
 
 
-def _add_imu(scene: mujoco.MjSpec, label: str, kind: mujoco.mjtObj, name: str) -> None:
-    if kind == _BODY:
-        name = scene.body(name).add_site(name=f"{name}/{label}", group=5).name
+def add_imu(spec: mujoco.MjSpec, site: str, prefix: str) -> None:
+    """Its sensors are called `prefix` and a number from 0."""
     for number, measure in enumerate(_IMU):
-        sensor = f"{PLAN_SENSOR_PREFIX}{label}.{number}"
-        scene.add_sensor(name=sensor, type=measure, objtype=_SITE, objname=name)
+        spec.add_sensor(name=f"{prefix}{number}", type=measure, objtype=_SITE, objname=site)

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 _DYNAMICS = mujoco.mjtDyn
 FILTERS = (int(_DYNAMICS.mjDYN_FILTER), int(_DYNAMICS.mjDYN_FILTEREXACT))
+FOLLOWING = (int(_DYNAMICS.mjDYN_NONE), *FILTERS)  # whose activation settles at the control
 _INTEGRATOR = int(_DYNAMICS.mjDYN_INTEGRATOR)
-_SCALAR = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
+SCALAR_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def moved_joints(model: mujoco.MjModel, actuator: int) -> dict[int, float]:
     kind, target = model.actuator_trntype[actuator], model.actuator_trnid[actuator, 0]
     gear, weights = float(model.actuator_gear[actuator, 0]), defaultdict[int, float](float)
     if kind in (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT)):
-        return {int(target): gear} if model.jnt_type[target] in _SCALAR else {}
+        return {int(target): gear} if model.jnt_type[target] in SCALAR_JOINTS else {}
     if kind == mujoco.mjtTrn.mjTRN_TENDON:
         for wrap in model.tendon_adr[target] + np.arange(model.tendon_num[target]):
             if model.wrap_type[wrap] == mujoco.mjtWrap.mjWRAP_JOINT:
@@ -61,7 +62,7 @@ def find_rest(model: mujoco.MjModel, actuator: int) -> Rest | None:
     if (
         model.actuator_gaintype[actuator] != mujoco.mjtGain.mjGAIN_FIXED
         or model.actuator_biastype[actuator] != mujoco.mjtBias.mjBIAS_AFFINE
-        or dynamics not in (int(_DYNAMICS.mjDYN_NONE), _INTEGRATOR, *FILTERS)
+        or dynamics not in (*FOLLOWING, _INTEGRATOR)
         or not (gain and by_length < 0 and any(joints.values()))
     ):
         return None

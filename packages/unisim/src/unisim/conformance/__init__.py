@@ -15,14 +15,14 @@ states the value outright. A check of something that the backend does not declar
 
 from collections.abc import Callable
 
-from unisim.conformance import hardware, randomization, stepping, terrain, variants
+from unisim.conformance import hardware, randomization, rays, stepping, terrain, variants
 from unisim.conformance.harness import Harness, Undeclared
 
 __all__ = ["CHECKS", "Harness", "Undeclared"]
 
 CHECKS: tuple[Callable[[Harness], None], ...] = tuple(
     check
-    for module in (stepping, hardware, terrain, randomization, variants)
+    for module in (stepping, hardware, terrain, randomization, variants, rays)
     for name, check in vars(module).items()
     if name.startswith("check_")
 )

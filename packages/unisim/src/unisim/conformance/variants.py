@@ -47,6 +47,11 @@ def _varied(
     return replace(harness.plan(len(chosen)), variants=variants)
 
 
+def with_tools(harness: Harness, chosen: tuple[int, ...]) -> ScenePlan:
+    """In place of the ball, each env has the red, the green or the blue tool."""
+    return _varied(harness, "ball", _tools(harness), chosen)
+
+
 def check_each_env_follows_its_variants_own_scene(harness: Harness) -> None:
     tools = _tools(harness)
     plan = pickle.loads(pickle.dumps(_varied(harness, "ball", tools, _ASSIGNMENT)))

@@ -1,24 +1,31 @@
 """PPO with an asymmetric critic: collect `horizon` steps from every env, then learn from them."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor
 
 from unilab.base.errors import ConfigError
 from unilab.base.schema import Count, NonNegative, Positive, Share
-from unilab.base.tensors import may_have
+from unilab.base.tensors import assign, may_have
 from unilab.base.threads import one_torch_thread, torch_threads
 from unilab.rl import fused
 from unilab.rl.env import EnvShape
-from unilab.rl.learner import Learner, LearnerCfg, LearnerSetup
+from unilab.rl.learner import Learner, LearnerCfg, LearnerSetup, RememberingCfg, with_memory
 from unilab.rl.memory import require_memory
-from unilab.rl.networks import GaussianActor, gaussian_kl, gaussian_log_prob, infer, kernel_spec
-from unilab.rl.optimizer import Adam, Muon
+from unilab.rl.networks import (
+    GaussianActor,
+    Network,
+    gaussian_kl,
+    gaussian_log_prob,
+    infer,
+    kernel_spec,
+)
+from unilab.rl.optimizer import Adam, Muon, hidden_matrices
 from unilab.rl.returns import generalized_advantages
 from unilab.rl.symmetry import Mirror, Symmetry, balance, mirror_of_weights, tie
 
@@ -50,11 +57,16 @@ class OnPolicyCfg(LearnerCfg):
         return GaussianActor(inputs, body, shape.action_dim, self.initial_std)
 
 
-class PpoCfg(OnPolicyCfg):
+class PpoCfg(OnPolicyCfg, RememberingCfg):
     name: Literal["ppo"] = "ppo"
 
     def make_learner(self, setup: LearnerSetup) -> Learner:
-        return Ppo(self, setup)
+        return (RecurrentPpo if self.memory else Ppo)(self, setup)
+
+    def make_critic(self, shape: EnvShape, rng: torch.Generator) -> Network:
+        """What a policy will do depends on its memory, so the critic is shown that too."""
+        inputs = with_memory(shape.critic_inputs, self.memory_units if self.memory else 0)
+        return Network(sum(inputs.values()), self._body("critic", inputs, 1, rng))
 
 
 @dataclass(frozen=True)
@@ -103,7 +115,7 @@ class OnPolicy(Learner):
         self.critic = cfg.make_critic(setup.shape, weights).to(setup.device)
         parameters = [*self.actor.parameters(), *self.critic.parameters()]
         if cfg.optimizer == "muon":
-            matrices = [*_hidden_matrices(self.actor), *_hidden_matrices(self.critic)]
+            matrices = [*hidden_matrices(self.actor), *hidden_matrices(self.critic)]
             self.optimizer = Muon(parameters, matrices, cfg.learning_rate, cfg.max_grad_norm, ranks)
         else:
             self.optimizer = Adam(parameters, cfg.learning_rate, cfg.max_grad_norm, ranks=ranks)
@@ -139,16 +151,15 @@ class OnPolicy(Learner):
         if cfg.target_kl is None:
             self.optimizer.rate.fill_(cfg.learning_rate * cfg.pace(progress))
 
-        logs, minibatches = [], min(cfg.minibatches, len(samples[0]) // 2)
+        logs = []
         for _ in range(cfg.epochs):
-            order = torch.randperm(len(samples[0]), generator=self.rng, device=self.device)
-            for chosen in order.tensor_split(minibatches):
+            for chosen in (minibatches := self._shuffled(rollout)):
                 if len(specs) == 2:
                     packed, parts = self._gradient(specs, samples, chosen, old_log_std, threads)
                     self.optimizer.step(packed, threads)
                 else:
                     minibatch = Samples(*(column.index_select(0, chosen) for column in samples))
-                    loss, parts = self._loss(minibatch, old_log_std)
+                    loss, parts = self._loss(minibatch, old_log_std, self._means(minibatch, chosen))
                     self.optimizer.minimize(loss)
                 logs.append(parts)
                 actor.bound_std()
@@ -158,7 +169,9 @@ class OnPolicy(Learner):
             critic.normalizer.update(rollout.critic_observations.flatten(0, 1), self.ranks)
             for network, mirror in zip((actor, critic), self._input_mirrors, strict=False):
                 balance(network.normalizer, mirror)
-        policy_loss, value_loss, kl = self.ranks.mean(torch.stack(logs[-minibatches:]).mean(0))
+        policy_loss, value_loss, kl = self.ranks.mean(
+            torch.stack(logs[-len(minibatches) :]).mean(0)
+        )
         if cfg.target_kl is not None:
             self._adapt_rate(kl, cfg.target_kl * cfg.pace(progress))
         return {
@@ -170,10 +183,17 @@ class OnPolicy(Learner):
             "skipped_updates": self.optimizer.skipped,
         }
 
-    def _loss(self, batch: Samples, old_log_std: Tensor) -> tuple[Tensor, Tensor]:
+    def _shuffled(self, rollout: Rollout) -> Sequence[Tensor]:
+        """Each minibatch's places among the samples."""
+        order = torch.randperm(rollout.valid.numel(), generator=self.rng, device=self.device)
+        return order.tensor_split(min(self.cfg.minibatches, len(order) // 2))
+
+    def _means(self, batch: Samples, chosen: Tensor) -> Tensor:
+        return self.actor.compute(batch.actor_inputs)
+
+    def _loss(self, batch: Samples, old_log_std: Tensor, means: Tensor) -> tuple[Tensor, Tensor]:
         """The loss, and for the log its parts: the policy's, the value's and the KL."""
         cfg, log_std = self.cfg, self.actor.log_std
-        means = self.actor.compute(batch.actor_inputs)
         ratios = (gaussian_log_prob(batch.actions, means, log_std) - batch.old_log_probs).exp()
         bounded = ratios.clamp(1 - cfg.clip, 1 + cfg.clip)
         policy_loss = -torch.minimum(ratios * batch.advantages, bounded * batch.advantages).mean()
@@ -282,34 +302,72 @@ class Ppo(OnPolicy):
     @torch.inference_mode()  # which spares each of the env's small operations some bookkeeping
     def _take_steps(self, threads: int) -> list[Rollout]:
         """A rollout without its first axis, for each step."""
-        env, shape, steps = self._env, self.shape, []
-        size = (self.cfg.horizon, env.num_envs, env.action_dim)
+        size = (self.cfg.horizon, self.shape.num_envs, self.shape.action_dim)
         noises = torch.randn(size, generator=self.rng, device=self.device)
-        observations = env.observations
-        for noise in noises * self.actor.log_std.exp():
-            actor_observations = shape.for_actor(observations).to(self.device)
-            means = infer(self.actor, actor_observations, threads)
-            step = env.step((actions := means + noise).to(env.device))
-            steps.append(
-                Rollout(
-                    actor_observations=actor_observations,
-                    critic_observations=shape.for_critic(observations),
-                    final_critic_observations=shape.for_critic(step.final_observations),
-                    actions=actions,
-                    means=means,
-                    rewards=step.reward,
-                    terminated=step.terminated,
-                    truncated=step.truncated,
-                    valid=step.valid,
-                )
-            )
-            observations = step.observations
-        return steps
+        self._observations = self._env.observations
+        return [self._take_step(noise, threads) for noise in noises * self.actor.log_std.exp()]
+
+    def _take_step(self, noise: Tensor, threads: int) -> Rollout:
+        shape, before = self.shape, self._observations
+        actor_observations = shape.for_actor(before).to(self.device)
+        means = self._act(actor_observations, threads)
+        step = self._env.step((actions := means + noise).to(self._env.device))
+        self._observations = step.observations
+        return Rollout(
+            actor_observations=actor_observations,
+            critic_observations=shape.for_critic(before),
+            final_critic_observations=shape.for_critic(step.final_observations),
+            actions=actions,
+            means=means,
+            rewards=step.reward,
+            terminated=step.terminated,
+            truncated=step.truncated,
+            valid=step.valid,
+        )
+
+    def _act(self, observations: Tensor, threads: int) -> Tensor:
+        return infer(self.actor, observations, threads)
 
 
-def _hidden_matrices(network: nn.Module) -> list[Tensor]:
-    """The weights of every linear layer but the last."""
-    return [module.weight for module in network.modules() if isinstance(module, nn.Linear)][:-1]
+class RecurrentPpo(Ppo):
+    """A minibatch is some envs' whole rollouts, replayed from the memory that they began with."""
+
+    def __init__(self, cfg: PpoCfg, setup: LearnerSetup) -> None:
+        super().__init__(cfg, setup)
+        self._memory = torch.zeros(self.shape.num_envs, self.actor.memory_size, device=self.device)
+        self._carried, self._units = {"memory": self._memory}, cfg.memory_units
+
+    def iterate(self, progress: float) -> dict[str, Tensor]:
+        self._first_memory, rollout = self._memory.clone(), self.collect()
+        self._ended = rollout.terminated | rollout.truncated
+        return self.update(rollout, progress)
+
+    def _take_step(self, noise: Tensor, threads: int) -> Rollout:
+        def shown(seen: Tensor) -> Tensor:
+            return torch.cat([seen.to(self.device), self._memory[:, : self._units]], dim=1)
+
+        before = shown(self.shape.for_critic(self._observations))
+        step = super()._take_step(noise, threads)
+        after = shown(step.final_critic_observations)
+        assign(self._memory, (step.terminated | step.truncated).to(self.device), 0.0)
+        return replace(step, critic_observations=before, final_critic_observations=after)
+
+    def _act(self, observations: Tensor, threads: int) -> Tensor:
+        means, memory = self.actor.recall(observations, self._memory)
+        self._memory.copy_(memory)
+        return means
+
+    def _shuffled(self, rollout: Rollout) -> Sequence[Tensor]:
+        steps, envs = rollout.valid.shape
+        order = torch.randperm(envs, generator=self.rng, device=self.device)
+        places = order + envs * torch.arange(steps, device=self.device)[:, None]
+        return [part.flatten() for part in places.tensor_split(min(self.cfg.minibatches, envs), 1)]
+
+    def _means(self, batch: Samples, chosen: Tensor) -> Tensor:
+        envs = chosen[: len(chosen) // self.cfg.horizon]
+        inputs = batch.actor_inputs.unflatten(0, (self.cfg.horizon, -1))
+        means = self.actor._unroll(inputs, self._first_memory[envs], self._ended[:, envs])
+        return means.flatten(0, 1)
 
 
 def _require_workable_batch(cfg: OnPolicyCfg, env: EnvShape, device: torch.device) -> None:

@@ -1,4 +1,4 @@
-"""The command that plays a clip. The other tracking terms read their errors from it."""
+"""The command that plays clips. The other tracking terms read their errors from it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from unilab.base.schema import ALL, Names, NonNegative, Share
 from unilab.base.tensors import assign, columns, constant
 from unilab.managers.command import CommandTerm
 from unilab.managers.env import Env
-from unilab.motion.npz import read_npz
+from unilab.motion.library import read_library
 from unilab.terms.motion.errors import TrackingErrors, tracking_errors
 from unisim import Marker, Skeleton
 
@@ -31,6 +31,9 @@ class Motion(CommandTerm):
     A reset puts the robot into a frame of the clip, ± the noises (rad; m/s and rad/s at the root).
     That is the first frame with `from_start`. Otherwise `failure_share` of the episodes start just
     before a recent termination, and the rest anywhere. `bodies` are tracked relative to `anchor`.
+
+    `motion_file` may be a folder or a glob of clips. Starts are then drawn from the frames of all,
+    or with `from_start` the envs take the clips in turn.
     """
 
     def __init__(
@@ -50,8 +53,6 @@ class Motion(CommandTerm):
             raise ConfigError("a clip is played on flat ground; set env.scene.ground.terrain=null")
         self._env, self.robot = env, env.scene[entity]
         skeleton = _skeleton(env, entity)
-        clip = read_npz(motion_file, skeleton).resampled(1 / env.step_dt)
-        arrays = clip.arrays(skeleton)
         places = [self.robot.find_one("body", anchor), *self.robot.find("body", bodies)]
         self.bodies = list(dict.fromkeys(places))
         """The tracked bodies' places in the entity, the anchor's first."""
@@ -62,25 +63,36 @@ class Motion(CommandTerm):
         by_body = torch.cat([block.view(count, -1) for block in blocks], 1)
         self._state_columns = by_body[self.bodies].flatten().to(env.device)
 
-        # The clip as tables with a row for each step. A body's state is its pose and velocities.
-        parts = ("body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w")
-        states = torch.cat([arrays[part] for part in parts], dim=2)
-        self.clip_bodies = states[:, self.bodies].to(env.device)
-        self.clip_joints = torch.cat([arrays["joint_pos"], arrays["joint_vel"]], 1).to(env.device)
-        self.clip_root = states[:, skeleton.root].to(env.device, copy=True)
-        self.last_frame = len(states) - 1
-        env.max_episode_steps = min(env.max_episode_steps, self.last_frame)
+        library = read_library(motion_file, skeleton, 1 / env.step_dt, self.bodies)
+        self.clip_names, lengths = library.names, library.lengths.to(env.device)
+        self.clip_bodies, self.clip_joints, self.clip_root = (
+            table.to(env.device) for table in (library.bodies, library.joints, library.root)
+        )
+        self.firsts, self.lasts = lengths.cumsum(0) - lengths, lengths.cumsum(0) - 1
+        """Each clip's first and last row in those tables."""
+        self._clip_of_row = torch.repeat_interleave(library.lengths).to(env.device)
+        env.max_episode_steps = min(env.max_episode_steps, int(library.lengths.max()) - 1)
 
         self._from_start, self._failure_share = from_start, failure_share
         count = len(skeleton.joint_names)
         self._noise = (rotation_noise,) * 3 + (velocity_noise,) * 6 + (joint_noise,) * count
-        self.failures = env.keep("failures", torch.zeros(len(states)))
+        self.failures = env.keep("failures", torch.zeros(len(self.clip_root)))
         self.frame = env.buffer("frame", dtype=torch.int64)
         self.value = env.buffer("value", 2 * count)
         self._body_states()  # asks the backend for the readings now, not in the first step
 
+    @property
+    def clip(self) -> Tensor:
+        """Which clip each env plays."""
+        return self._clip_of_row.index_select(0, self.frame)
+
+    @property
+    def last_frame(self) -> Tensor:
+        """The `frame` at which each env's clip ends."""
+        return self.lasts.index_select(0, self.clip)
+
     def resample(self, env: Env, mask: Tensor) -> None:
-        start = torch.zeros_like(self.frame) if self._from_start else self._draw_starts(env)
+        start = self._next_starts(env) if self._from_start else self._draw_starts(env)
         chosen = env.chosen(mask)
         root, joints = self.clip_root[chosen.take(start)], self.clip_joints[chosen.take(start)]
         draws = chosen.uniform(env.rng, *[(-1.0, 1.0)] * len(self._noise))
@@ -100,7 +112,7 @@ class Motion(CommandTerm):
     def advance(self, env: Env) -> None:
         self.failures.mul_(1 - env.step_dt / _MEMORY_S)
         self.failures.index_add_(0, self.frame, env.terminations.terminated.float())
-        self.frame.add_(1).clamp_(max=self.last_frame)
+        torch.minimum(self.frame + 1, self.last_frame, out=self.frame)
         self._show()
 
     def errors(self) -> TrackingErrors:
@@ -139,15 +151,21 @@ class Motion(CommandTerm):
             self._env.num_envs, -1, 13
         )
 
+    def _next_starts(self, env: Env) -> Tensor:
+        """Only before the first episode is `frame` 0."""
+        own = torch.arange(env.num_envs, device=env.device)
+        turn = torch.where(self.frame == 0, own, self.clip + env.num_envs)
+        return self.firsts[turn % len(self.firsts)]
+
     def _draw_starts(self, env: Env) -> Tensor:
-        """Run-ups that would begin before the clip begin at its first frame, which gets its due."""
+        """Run-ups that would begin before a clip begin at its first frame, which gets its due."""
+        share, rows = self._failure_share, len(self.failures)
         recent = self.failures + 1e-6  # all frames alike, until something fails
-        chances = self._failure_share * recent / recent.sum() + (1 - self._failure_share) / len(
-            recent
-        )
+        chances = recent.mul_(share / recent.sum()).add_((1 - share) / rows)
         place, run_up = env.rand(2).T.contiguous()
-        drawn = torch.searchsorted(chances.cumsum(0), place)
-        return (drawn - run_up * (_RUN_UP_S / env.step_dt)).long().clamp_(0, self.last_frame - 1)
+        drawn = torch.searchsorted(chances.cumsum(0), place).clamp_(max=rows - 1)
+        clip, start = self._clip_of_row[drawn], drawn - (run_up * _RUN_UP_S / env.step_dt).long()
+        return start.clamp_(self.firsts[clip], self.lasts[clip] - 1)
 
     def _show(self) -> None:
         torch.index_select(self.clip_joints, 0, self.frame, out=self.value)

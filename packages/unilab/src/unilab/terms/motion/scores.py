@@ -8,17 +8,17 @@ from unilab.terms.motion.commands import Motion
 
 
 class CompletionRate(ScoreTerm):
-    """Share of episodes that went from the clip's first frame to its last without a termination."""
+    """Share of episodes that went from a clip's first frame to its last without a termination."""
 
     def __init__(self, env: Env, command: str = "motion") -> None:
-        self._motion = env.commands.of_type(command, Motion)
-        self._steps = env.buffer("steps")
+        motion = env.commands.of_type(command, Motion)
+        self._steps, self._whole = env.buffer("steps"), (motion.lasts - motion.firsts)[motion.clip]
 
     def update(self, env: Env, running: Tensor) -> None:
         self._steps += running & ~env.terminations.terminated
 
     def result(self, envs: Tensor) -> float:
-        return float((self._steps[envs] >= self._motion.last_frame).float().mean())
+        return float((self._steps[envs] >= self._whole[envs]).float().mean())
 
 
 class BodyPositionError(EpisodeMean):
