@@ -149,8 +149,8 @@ class Causes:
 
     def _actuator(self, fact: Fact, before: Any, after: Any) -> Cause | None:
         view = self.scene if fact.part in self.scene.ids["actuator"] else self.file
-        index, names = view.ids["actuator"][fact.part], {j: n for n, j in view.ids["joint"].items()}
-        joints = [names[joint] for joint in moved_joints(view.model, index)]
+        index = view.ids["actuator"][fact.part]
+        joints = [view.joints[joint] for joint in moved_joints(view.model, index)]
         if view.model.actuator_trntype[index] == mujoco.mjtTrn.mjTRN_TENDON:
             if after is None and self.planned.keys() & joints:
                 return _SERVOS

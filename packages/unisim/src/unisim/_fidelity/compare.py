@@ -137,8 +137,7 @@ def _compiled(spec: mujoco.MjSpec) -> mujoco.MjModel:
 
 def _of_keyframe(key: Keyframe, file: View, stated: Mapping[str, Any]) -> Iterator[Found]:
     """Episodes start in the task's pose. A joint of which that says nothing may surprise."""
-    model = file.model
-    names = {joint: name for name, joint in file.ids["joint"].items()}
+    model, names = file.model, file.joints
     inner, drawn = inner_joints(model), np.split(model.qpos0, model.jnt_qposadr[1:])
     start: dict[int, Any] = {}
     for pattern, value in stated.items():

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unisim._fidelity.view import PREFIXES, WORLD, View
-from unisim._geometry.meshes import Array, unit
+from unisim._geometry.meshes import Array, quat_to_matrix, unit
 from unisim._scene.servos import moved_joints
 from unisim.plan import GROUND
 
@@ -100,16 +100,10 @@ def _fields(kind: str) -> list[str]:
     ]
 
 
-def _matrix(quat: Array) -> Array:
-    matrix = np.zeros(9)
-    mujoco.mju_quat2Mat(matrix, quat)
-    return matrix.reshape(3, 3)
-
-
 def _of_bodies(view: View) -> Iterator[tuple[Fact, Any]]:
     model = view.model
     for name, body in view.ids["body"].items():
-        axes = _matrix(model.body_iquat[body])
+        axes = quat_to_matrix(model.body_iquat[body])
         yield Fact("body", name, "inertia"), axes * model.body_inertia[body] @ axes.T
         yield Fact("body", name, "parent"), view.bodies[model.body_parentid[body]]
         yield Fact("body", name, "mocap"), model.body_mocapid[body] >= 0
@@ -123,7 +117,7 @@ def _of_geoms(view: View) -> Iterator[tuple[Fact, Any]]:
     """A mesh's own frame depends on how its inertia is found, so its outline is compared."""
     model = view.model
     for name, geom in view.ids["geom"].items():
-        pos, axes = model.geom_pos[geom], _matrix(model.geom_quat[geom])
+        pos, axes = model.geom_pos[geom], quat_to_matrix(model.geom_quat[geom])
         shape = np.concatenate([pos, axes.ravel(), model.geom_size[geom]])
         if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH:
             mesh = model.geom_dataid[geom]
@@ -189,11 +183,10 @@ def _of_actuators(view: View) -> Iterator[tuple[Fact, Any]]:
         forces[sample], lengths[sample] = data.actuator_force, data.ten_length
     for name, tendon in view.ids["tendon"].items():
         yield Fact("tendon", name, "length"), lengths[:, tendon]
-    joints = {joint: name for name, joint in view.ids["joint"].items()}
     for name, index in view.ids["actuator"].items():
         squared_gear = model.actuator_gear[index, 0] ** 2
         rotor = np.array([model.actuator_armature[index], model.actuator_damping[index]])
-        target = ", ".join(joints.get(joint, WORLD) for joint in moved_joints(model, index))
+        target = ", ".join(view.joints.get(joint, WORLD) for joint in moved_joints(model, index))
         yield Fact("actuator", name, "force"), forces[:, index]
         yield Fact("actuator", name, "joints"), target
         yield Fact("actuator", name, "armature or damping"), rotor * squared_gear

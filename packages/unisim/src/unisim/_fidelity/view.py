@@ -43,10 +43,11 @@ class View:
             self.bodies[own[0]] = WORLD
         self.geoms = self._name_geoms(floors, files)
         joints = (joint for joint in range(model.njnt) if model.jnt_bodyid[joint] in own)
+        self.joints = {joint: self._own(model.joint(joint).name) for joint in joints}
         actuators = (each for each in range(model.nu) if not is_helper(model, each))
         self.ids: dict[str, dict[str, int]] = {
             "body": {name: body for body, name in self.bodies.items() if name != WORLD},
-            "joint": {self._own(model.joint(joint).name): joint for joint in joints},
+            "joint": {name: joint for joint, name in self.joints.items()},
             "geom": {name: geom for geom, name in self.geoms.items()},
             "site": self._named({i: model.site(i).name for i in range(model.nsite)}),
             "actuator": self._named({i: model.actuator(i).name for i in actuators}),

@@ -11,6 +11,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from unisim._formats.mesh_assets import set_triangles
 from unisim._formats.mesh_files import read_mesh
 from unisim._geometry import repair
 from unisim._geometry.meshes import Array, Mesh, convex_hull, cross, norm
@@ -48,13 +49,9 @@ def mesh_spec(path: Path, scale: float, density: float, notes: list[str]) -> muj
     check_positive("density", density)
     solid = read_solid(path, scale)
     spec = mujoco.MjSpec()
-    spec.add_mesh(
-        name="part_0",
-        uservert=solid.mesh.vertices.ravel().tolist(),
-        userface=solid.mesh.faces.ravel().tolist(),
-        inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_CONVEX,
-        maxhullvert=MAX_HULL_VERTICES,
-    )
+    mesh = spec.add_mesh(name="part_0", maxhullvert=MAX_HULL_VERTICES)
+    mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_CONVEX
+    set_triangles(mesh, solid.mesh)
     body = spec.worldbody.add_body(name="root", explicitinertial=True, ipos=np.zeros(3))
     body.mass, body.fullinertia = solid.mass_properties(density)
     body.add_freejoint(name="root")

@@ -19,7 +19,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from unisim._formats.bare_mesh import MAX_HULL_VERTICES, Solid, check_positive, read_solid
-from unisim._geometry.meshes import Array, Mesh, convex_hull, enclosing_box, tight_axes
+from unisim._geometry.meshes import Array, Mesh, convex_hull, tight_axes
 from unisim.errors import SourceError
 from unisim.meshes import ImportedMesh
 
@@ -154,8 +154,7 @@ def _decompose(source: Path, mesh: Mesh, threshold: float, seed: int) -> list[Ar
 
 def _size(hull: Mesh) -> tuple[float, float, float]:
     axes = tight_axes(hull, np.eye(3)[None])
-    box = enclosing_box(axes, lambda directions: (hull.vertices @ directions.T).max(axis=0))
-    length, width, height = (2 * box.half_extents).tolist()
+    length, width, height = np.ptp(hull.vertices @ axes.T, axis=0).tolist()
     return length, width, height
 
 

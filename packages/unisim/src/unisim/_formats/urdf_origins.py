@@ -7,17 +7,18 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._geometry.meshes import quat_to_matrix
+
 
 def read_origin(part: Element) -> NDArray[np.float64]:
     origin = next(iter(part.findall("origin")), Element("origin"))
-    quat, matrix, pose = np.zeros(4), np.zeros(9), np.eye(4)
+    quat, pose = np.zeros(4), np.eye(4)
     if "quat_xyzw" in origin.attrib:
         quat = np.roll(numbers_in(origin.attrib["quat_xyzw"]), 1)
         mujoco.mju_normalize4(quat)
     else:
         mujoco.mju_euler2Quat(quat, numbers_in(origin.get("rpy", "0 0 0")), "XYZ")
-    mujoco.mju_quat2Mat(matrix, quat)
-    pose[:3, :3], pose[:3, 3] = matrix.reshape(3, 3), numbers_in(origin.get("xyz", "0 0 0"))
+    pose[:3, :3], pose[:3, 3] = quat_to_matrix(quat), numbers_in(origin.get("xyz", "0 0 0"))
     return pose
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from unisim._diagnostics import some
 from unisim._geometry.capsules import Capsule, fill
-from unisim._geometry.meshes import Array, hull_faces, norm, unit
+from unisim._geometry.meshes import Array, hull_faces, norm, quat_to_matrix, unit
 from unisim._geometry.shape import Primitive
 from unisim.errors import PlanError
 from unisim.layout import match_names
@@ -100,15 +100,9 @@ def _meets_a_shape(model: mujoco.MjModel) -> NDArray[np.bool_]:
     return np.asarray((meets | meets.T)[:, model.geom_type != _Type.mjGEOM_PLANE].any(axis=1))
 
 
-def _rotation(quat: Array) -> Array:
-    matrix = np.empty((3, 3))
-    mujoco.mju_quat2Mat(matrix.ravel(), quat)
-    return matrix
-
-
 def outline(model: mujoco.MjModel, geom: int) -> Array:
     """Points on the geom whose hull is, or nearly fills, its shape. In its body's frame."""
-    pos, rotation = model.geom_pos[geom], _rotation(model.geom_quat[geom])
+    pos, rotation = model.geom_pos[geom], quat_to_matrix(model.geom_quat[geom])
     if model.geom_type[geom] == _Type.mjGEOM_MESH:
         mesh = model.geom_dataid[geom]
         corners = model.mesh_vertadr[mesh] + np.unique(hull_faces(model, mesh))
@@ -130,7 +124,7 @@ def _fit(
     fits = {}
     for geom in chosen:
         is_foot = placed[geom][:, 2].min() < whole[:, 2].min() + tolerance / 4
-        frames = np.stack([_rotation(model.geom_quat[geom]).T, np.eye(3)])
+        frames = np.stack([quat_to_matrix(model.geom_quat[geom]).T, np.eye(3)])
         fits[geom] = fill(outlines[geom], frames, tolerance, -turns[geom, 2] if is_foot else None)
     return fits
 

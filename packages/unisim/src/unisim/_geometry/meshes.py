@@ -29,6 +29,12 @@ def unit(vectors: Array) -> Array:
     return vectors / np.maximum(norm(vectors), 1e-300)[..., None]
 
 
+def quat_to_matrix(quat: Array) -> Array:
+    matrix = np.empty((3, 3))
+    mujoco.mju_quat2Mat(matrix.ravel(), quat)
+    return matrix
+
+
 def solid_angles(corners: Array) -> Array:
     """Signed solid angle of each triangle from the origin (Van Oosterom and Strackee, 1983)."""
     rays = unit(corners)

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 import mujoco
 import numpy as np
 
-from unisim._geometry.meshes import Array, Mesh, convex_hull, hull_faces, unit
+from unisim._geometry.meshes import Array, Mesh, convex_hull, hull_faces, quat_to_matrix, unit
 
 _SPHERE = int(mujoco.mjtGeom.mjGEOM_SPHERE)
 _CAPSULE = int(mujoco.mjtGeom.mjGEOM_CAPSULE)
@@ -108,9 +108,7 @@ def _pose(model: mujoco.MjModel, body: int, pos: Array, quat: Array) -> tuple[Ar
         inner, pos, quat = (pos, quat), np.empty(3), np.empty(4)
         mujoco.mju_mulPose(pos, quat, model.body_pos[body], model.body_quat[body], *inner)
         body = model.body_parentid[body]
-    rotation = np.empty(9)
-    mujoco.mju_quat2Mat(rotation, quat)
-    return pos.copy(), rotation.reshape(3, 3)
+    return pos.copy(), quat_to_matrix(quat)
 
 
 @cache
