@@ -92,13 +92,7 @@ def _walker(robot: Robot, drivable: list[int], key: str, start: Array) -> RobotG
         cone: Literal["elliptic", "pyramidal"] = "elliptic" if twists.any() else "pyramidal"
         physics = replace(physics, cone=cone, impratio=min(model.opt.impratio, 10))
     entity = replace(stood.entity, actuators=limited)
-    return replace(
-        stood,
-        entity=entity,
-        physics=physics,
-        feet=feet,
-        reasons=dict(stood.reasons) | {"gains": reasons["gains"]},
-    )
+    return replace(stood, entity=entity, physics=physics, feet=feet, reasons=reasons)
 
 
 def _driver(

@@ -10,10 +10,10 @@ from unisim._geometry.fitting import outline
 from unisim._geometry.meshes import Array
 from unisim._scene.entities import prepare_entity, root_body
 from unisim._scene.layout import describe_actuator, find_followers
+from unisim._scene.servos import SCALAR_JOINTS
 from unisim.plan import Base, EntityPlan, GroundPlan, PhysicsOptions, ScenePlan
 from unisim.registry import create_backend
 
-_SCALAR = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 _OVERLAP_M = 1e-3
 
 
@@ -39,7 +39,7 @@ class Robot:
         self.data = mujoco.MjData(model)
         self.root: int = model.body(root_body(spec).name).id
         self.floats = bool((model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)).any())
-        self.joints = [joint for joint in range(model.njnt) if model.jnt_type[joint] in _SCALAR]
+        self.joints = [j for j in range(model.njnt) if model.jnt_type[j] in SCALAR_JOINTS]
         self.actuators = [describe_actuator("", model, index) for index in range(model.nu)]
         self.limits: Array = np.where(
             model.jnt_limited[:, None], model.jnt_range, [-np.inf, np.inf]

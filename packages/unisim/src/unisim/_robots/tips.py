@@ -39,10 +39,7 @@ def find_tips(robot: Robot, drivable: list[int]) -> dict[int, tuple[Array, str]]
             motors = motors[:-1] if _is_jaw(robot, motors[-1], last, hand) else motors
         if motors:
             hand, anchor = moved_last_by(motors[-1]), robot.data.xanchor[motors[-1]]
-            body, place, site = _tool_site(robot, hand, anchor) or (
-                *_far_end(robot, hand, anchor),
-                "",
-            )
+            body, place, site = _tip(robot, hand, anchor)
             tips[body] = robot.in_body(body, place), site
     return tips
 
@@ -70,10 +67,10 @@ def _named_sites(robot: Robot, bodies: list[int]) -> list[int]:
     return [site for site in sites if _TOOL.search(model.site(site).name)]
 
 
-def _tool_site(robot: Robot, bodies: list[int], anchor: Array) -> tuple[int, Array, str] | None:
-    """Of the sites on these bodies that are named as a tool's, the farthest out."""
+def _tip(robot: Robot, bodies: list[int], anchor: Array) -> tuple[int, Array, str]:
+    """Of the sites on these bodies that are named as a tool's, the farthest out; else their end."""
     if not (sites := _named_sites(robot, bodies)):
-        return None
+        return *_far_end(robot, bodies, anchor), ""
     site = max(sites, key=lambda site: float(norm(robot.data.site_xpos[site] - anchor)))
     return (
         int(robot.model.site_bodyid[site]),
