@@ -36,9 +36,7 @@ def write_excitation(stand: Stand, path: Path) -> None:
     inward = rest[columns].clip(low + 1.1 * swing, high - 1.1 * swing) - rest[columns]
 
     times, rng = np.arange(round(SECONDS * RATE_HZ) + 1) / RATE_HZ, np.random.default_rng(0)
-    rates = np.outer([*_WAVES], np.ones(len(names))) * rng.uniform(
-        0.8, 1.2, (len(_WAVES), len(names))
-    )
+    rates = np.array([*_WAVES])[:, None] * rng.uniform(0.8, 1.2, (len(_WAVES), len(names)))
     waves = np.sin(tau * (rates * times[:, None, None] + rng.random(rates.shape)))
     fade = np.sin(tau / 4 * np.minimum(np.minimum(times, SECONDS - times) / _FADE_S, 1)) ** 2
     motion = fade[:, None] * (inward + swing * np.einsum("twj,w->tj", waves, [*_WAVES.values()]))

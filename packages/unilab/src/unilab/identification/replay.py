@@ -33,7 +33,7 @@ class Replay:
     """
 
     def __init__(self, stand: Stand, log: Log, candidates: int) -> None:
-        self._stand, self._log, self._candidates = stand, log, candidates
+        self._stand, self._candidates = stand, candidates
         starts, ends = _pieces(log)
         entity = replace(stand.entity, actuators=log.drives, self_collision=False)
         plan = replace(stand.plan, num_envs=candidates * len(starts), entities=(entity,))
@@ -41,7 +41,8 @@ class Replay:
         layout = self.backend.layout
         self.timestep_s = h = layout.timestep_s
         robot = layout.entities[entity.name]
-        self._joints = [stand.joints[name] for name in log.joints]
+        self._qpos = [stand.joints[name].qpos for name in log.joints]
+        self._dofs = [stand.joints[name].dof for name in log.joints]
         self._motors = [next(a.column for a in robot.actuators if a.joint == n) for n in log.joints]
         frame = self.backend.watch([Reading.QPOS, Reading.QVEL, Reading.DIVERGED])
         self._seen = frame.unpack(frame.data)
@@ -93,33 +94,30 @@ class Replay:
                 blend = self._blend[0, step] * before + self._blend[1, step] * after
                 errors[:, step // self._per_bin] += blend
             before = after
-        positions, shares = errors[..., : len(self._joints)], self.counts / self.counts.sum()
+        positions, shares = errors[..., : len(self._dofs)], self.counts / self.counts.sum()
         means = np.einsum("cbpj,bp->cj", positions, shares.astype(np.float32))
         positions -= means[:, None, None] * (shares > 0)[..., None]
         errors[self._seen[Reading.DIVERGED].reshape(count, pieces).any(1)] = np.nan
         return errors
 
     def _read(self) -> NDArray[np.float32]:
-        parts = [self._seen[Reading.QPOS][:, [joint.qpos for joint in self._joints]]]
-        if self.measured.shape[2] > len(self._joints):
-            parts.append(self._seen[Reading.QVEL][:, [joint.dof for joint in self._joints]])
+        parts = [self._seen[Reading.QPOS][:, self._qpos]]
+        if self.measured.shape[2] > len(self._dofs):
+            parts.append(self._seen[Reading.QVEL][:, self._dofs])
         return np.hstack(parts).reshape(self._candidates, *self.measured.shape[1:])
 
     def _restart(self, candidates: Floats) -> None:
         pieces, stand = self.counts.shape[1], self._stand
         values = candidates[:, :-1].reshape(len(candidates), 4, -1).repeat(pieces, 0).swapaxes(0, 1)
         pos, vel = (np.tile(each, (len(candidates), 1)) for each in self._start)
-        dofs = [joint.dof for joint in self._joints]
         changes = {
-            ResetTerm.QPOS: ([joint.qpos for joint in self._joints], pos),
-            ResetTerm.QVEL: (dofs, vel),
+            ResetTerm.QPOS: (self._qpos, pos),
+            ResetTerm.QVEL: (self._dofs, vel),
             ResetTerm.ACTUATOR_STRENGTH: (self._motors, values[3]),
-            **{
-                term: (dofs, each) for term, each in zip(JOINT_TERMS.values(), values, strict=False)
-            },
+            **{term: (self._dofs, values[row]) for row, term in enumerate(JOINT_TERMS.values())},
         }
         unlogged = [stand.joints[name].dof for name in stand.drives or stand.joints]
-        unlogged = [dof for dof in unlogged if dof not in dofs]
+        unlogged = [dof for dof in unlogged if dof not in self._dofs]
         every, writes = np.ones(len(pos), bool), {}
         for term, (columns, new) in changes.items():
             rows = self.backend.get_reset_term_default(term).astype(np.float32).repeat(len(pos), 0)

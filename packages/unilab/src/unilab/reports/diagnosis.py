@@ -9,12 +9,10 @@ import os
 import platform
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from importlib import metadata
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -188,8 +186,7 @@ _PROBES: dict[str, tuple[Callable[[], Iterator[Finding]], str, str]] = {
 def _in_a_process(section: str) -> list[Finding]:
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
         child = start_child(_probe, section, stdout=out, stderr=errors)
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(TIMEOUT_S)
+        child.wait_up_to(TIMEOUT_S)
         code, cause = child.returncode, f"it {child.exit_reason}"
         child.end()
         out.seek(0), errors.seek(0)

@@ -108,9 +108,7 @@ def _binned(values: NDArray[np.float64]) -> NDArray[np.float64]:
 def _score_panels(colored: Sequence[tuple[Curves, Color]]) -> list[Panel]:
     variants = [(run.variants, color) for run, color in colored if run.variants]
     families = [(run.families, color) for run, color in colored if run.families]
-    scores = dict.fromkeys(
-        score for groups, _ in variants for score in next(iter(groups.values()))
-    ).keys()
+    scores = dict.fromkeys(score for groups, _ in variants for score in next(iter(groups.values())))
     panels: list[Panel] = []
     for score in (score for score in scores if score != "episodes"):
         if len(_names(variants, score)) <= _MAX_NAMED:

@@ -8,7 +8,6 @@ import logging
 import os
 import pickle
 import socket
-import subprocess
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -132,8 +131,7 @@ class Collector:
             self.changed.notify_all()
 
     def _exit_reason(self) -> ProcessError:
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(_GRACE_S)
+        self.process.wait_up_to(_GRACE_S)
         return ProcessError(
             f"the collector {self.process.exit_reason}; continue from the last checkpoint with "
             "`unilab resume`"
