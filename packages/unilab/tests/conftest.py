@@ -89,3 +89,25 @@ def walker(quick):
     checkpoint["learner"]["actor"] = read_demo("go2_walk").actor
     torch.save(checkpoint, path)
     return run
+
+
+@pytest.fixture
+def remembering_walker(walker, quick):
+    """A run in `memory` with the same policy, but for a GRU that turns it to the left over time.
+
+    The GRU's first unit creeps from 0 to 1 in a few seconds, and is added to the yaw command.
+    """
+    given = ["training.init_from=run", "algo.memory=gru", "training.run_dir=memory"]
+    run = unilab.train("go2_walk", [*quick, *given])
+    first, *later = checkpoints_in(run.path / "checkpoints")
+    checkpoint = torch.load(first)
+    actor = checkpoint["learner"]["actor"]
+    for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"):
+        actor[f"layers.memory.cell.{name}"].zero_()
+    actor["layers.memory.cell.bias_ih"][[64, 128]] = torch.tensor([4.0, 9.0])
+    weights, yaw = actor["layers.head.0.weight"], 44
+    weights[:, -64] = 0.5 * weights[:, yaw] / (actor["normalizer.var"][yaw].sqrt() + 0.01)
+    torch.save(checkpoint, first)
+    for path in (*later, run.path / "policy.onnx"):
+        path.unlink()
+    return run

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import unilab
+from unilab.base.errors import RunError
 from unilab.config.builtin import robot_files
 from unilab.deploy import check
 from unisim import ActuatorPlan, Conditions, EntityPlan, RigPlan, open_rig
@@ -107,3 +108,11 @@ def test_a_files_weak_motors_stay_weak_and_a_policy_that_fails_has_problems(
     _, output, errors = cli("check", "run", "--model", "weak.xml", *BRIEFLY)
     assert "weaker motors than the task on FL_calf_joint" in errors
     assert "asked for 0.6, 0, 0, it " in output and "Problems: none" not in output
+
+
+def test_a_memory_is_carried_in_a_check_and_refused_for_unitree(remembering_walker, monkeypatch):
+    monkeypatch.setattr(check, "SWEEPS", {"friction": (0.8,)})
+    ahead = remembering_walker.check(episodes=1, seconds=4)["steady"][1]
+    assert ahead["command"][2] == 0 and ahead["velocity"][2] == pytest.approx(0.5, abs=0.15)
+    with pytest.raises(RunError, match=r"cannot run algo\.memory"):
+        remembering_walker.export(format="unitree")

@@ -5,9 +5,11 @@ import json
 import numpy as np
 import pytest
 import torch
+from stand_in import StandInGpu
 
 import unilab
 from unilab.base.errors import ConfigError
+from unilab.base.process_device import CUDA_LEARNER_CPU_CARRIER_OPT_IN
 from unilab.export.graph import open_session
 from unilab.rl.stages import Eyes, Memory, Staged
 from unilab.runs.checkpoints import load_latest
@@ -117,6 +119,19 @@ def test_playing_clears_the_memory_of_the_envs_that_end(quick):
         assert stage.policy._memory is None
         with pytest.raises(TypeError, match="recall"):
             stage.policy.network(stage.env.observations["actor"])
+
+
+@pytest.mark.parametrize("carrier", ["cuda", "cpu"])
+def test_a_memory_a_teacher_a_warm_start_and_rays_on_a_stand_in_gpu(carrier, quick, monkeypatch):
+    monkeypatch.setenv(CUDA_LEARNER_CPU_CARRIER_OPT_IN, "1")
+    devices = ["training.device=cuda", f"training.collector_tensor_device={carrier}"]
+    late = "env.scene.ray_sensors.eye={delay_s:[0,0.1],noise_std:0.1,dropout:0.1,level:true}"
+    same = [*quick, *devices, *CAMERA, late, "algo.memory=lstm", "training.max_env_steps=128"]
+    with StandInGpu().installed():
+        unilab.train("cartpole", [*same, "training.run_dir=first"])
+        student = ["algo=distill", "algo.teacher=first", "training.init_from=first"]
+        run = unilab.train("cartpole", [*same, *student])
+        assert run.resume([*devices, "training.max_env_steps=192"]).summary["policy"]
 
 
 @pytest.mark.parametrize("algo", ["ppo", "appo", "sac"])

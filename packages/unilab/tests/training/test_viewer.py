@@ -6,13 +6,16 @@ import subprocess
 import sys
 import time
 import urllib.request
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from browser import open_browser, until
+from PIL import Image
 
 from unilab.viewing.stages import EnvCount, stage_demo, stage_task
+from unilab.viewing.video import record_video
 from unilab.viewing.watching import open_player
 from unisim import RenderError
 from unisim._playback.grid import Grid
@@ -167,3 +170,32 @@ def test_in_a_browser_the_robot_moves_and_the_panel_works(tmp_path):
                 "performance.getEntriesByType('resource').map(e => e.name) + ''"
             )
             assert all(url.startswith(player.viewer.url) for url in fetched.split(","))
+
+
+EYE = "{pattern:grid,resolution:[4,4],size:[1,1],pos:[0,0,1.5],rpy_deg:[0,0,90],range:[1,2]}"
+SEEING = ["task=cartpole", f"env.scene.ray_sensors.eye={EYE}"]
+NOTHING = 25  # the grey of a ray that meets nothing
+
+
+def test_a_video_shows_a_cameras_picture_and_its_rays(opengl):
+    frames = []
+    for given in (SEEING[:1], SEEING):
+        with stage_task(given, EnvCount(1, 1)) as stage:
+            record_video(stage, Path("a.gif"), 0.04, 320)
+        frames.append(np.asarray(Image.open("a.gif").convert("RGB")).astype(int))
+    assert np.abs(frames[1][:80, :80] - NOTHING).max() < 4
+    assert (np.abs(frames[1] - frames[0])[:, 80:].max(2) > 25).any()
+
+
+def test_in_a_browser_the_panel_shows_a_cameras_picture(tmp_path):
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium (apt-get install chromium)")
+    with stage_task(SEEING, EnvCount(1, 1)) as stage, open_player(stage) as player:
+
+        def serve():
+            player.advance(0.0)
+            time.sleep(0.02)
+
+        with open_browser(chromium, tmp_path / "profile", serve) as browser:
+            browser.open(player.viewer.url, 320, 200)
+            until(lambda: (browser.screenshot()[100:150, 30:250] == NOTHING).all(), serve)

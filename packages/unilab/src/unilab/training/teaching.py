@@ -30,6 +30,7 @@ from unilab.runs.run_folder import RunFolder
 from unilab.runs.sources import CODE
 
 _GROUP = "teacher_{}"
+_NOISE = {"noise", "noise_std", "bias"}  # which the student could not foresee, and would only blur
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def read_teacher(cfg: Config) -> Teacher | None:
         return Teacher(
             run.chosen or checkpoint_at(run.checkpoints, env_steps),
             {
-                _GROUP.format(group): {n: s.cfg.model_dump(mode="json") for n, s in terms.items()}
+                _GROUP.format(group): {
+                    n: s.cfg.model_dump(mode="json", exclude=_NOISE) for n, s in terms.items()
+                }
                 for group, terms in specs.items()
             },
             {
@@ -116,8 +119,9 @@ def load_teacher(cfg: Config, shape: EnvShape, layout: Tree) -> Network | None:
         settings = record["config"]["algo"]
         algo = materialize(find_learner(settings["name"]), settings, "algo")
         names = {group: _GROUP.format(group) for group in actor_groups(algo)}
-        shown = {group: layout["observations"][name] for group, name in names.items()}
-        require_same(of_groups(record["layout"], names), layout | {"observations": shown})
+        trained = of_groups(record["layout"], names)
+        shown = {group: layout["observations"][names[group]] for group in trained["observations"]}
+        require_same(trained, layout | {"observations": shown})
         dims = {group: shape.observation_dims[name] for group, name in names.items()}
         own_shape = replace(shape, observation_dims=dims, actor_groups=tuple(names))
         network = algo.make_actor(own_shape, torch.Generator())

@@ -19,7 +19,7 @@ from unilab.base.extras import require_extra
 from unilab.base.files import replacing
 from unilab.base.progress import progress_bar
 from unilab.viewing.stages import Stage
-from unisim import Playback
+from unisim import Picture, Playback
 
 _H264 = "-vcodec libx264 -pix_fmt yuv420p -crf 15"
 _CODECS = {
@@ -64,7 +64,10 @@ def record_video(stage: Stage, path: Path, seconds: float, width: int) -> None:
             progress_bar("Filming", frames, unit="frames") as bar,
         ):
             for _ in range(frames):
-                encoder.write(_grid(playback.render(*stage.pose()), rows, columns).data)
+                tiles = playback.render(*stage.pose()).copy()
+                for tile, pictures in zip(tiles, stage.pictures(), strict=True):
+                    _inset(tile, pictures)
+                encoder.write(_grid(tiles, rows, columns).data)
                 for _ in range(stride):
                     stage.step()
                 bar.update()
@@ -90,6 +93,17 @@ def _encoder(path: Path, size: tuple[int, int], frames_per_s: float) -> Iterator
             raise OSError(ENOSPC, full)
         if ffmpeg.returncode:
             raise RunError(f"cannot write {path}: ffmpeg ended with {ffmpeg.returncode}. {said}")
+
+
+def _inset(tile: NDArray[np.uint8], pictures: list[Picture]) -> None:
+    """Down the left edge, each within a third of the tile's height."""
+    side, top = len(tile) // 3, 0
+    for picture in pictures[:3]:
+        shape = picture.pixels.shape
+        rows, columns = (np.arange(side * n // max(shape)) * max(shape) // side for n in shape)
+        greys = 255 * np.nan_to_num(picture.pixels[np.ix_(rows, columns)]).clip(0, 1)
+        tile[top : top + len(rows), : len(columns)] = greys[..., None]
+        top += len(rows)
 
 
 def _grid(tiles: NDArray[np.uint8], rows: int, columns: int) -> NDArray[np.uint8]:

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from unilab.base.schema import Count, NonNegative, Positive, Share
 from unilab.base.threads import one_torch_thread
-from unilab.rl.learner import Learner, LearnerSetup, RememberingCfg, Steps
+from unilab.rl.custom_networks import NetworkCfg
+from unilab.rl.learner import Learner, LearnerSetup, RememberingCfg, Steps, Widths
 from unilab.rl.memory import require_memory
 from unilab.rl.optimizer import Muon, hidden_matrices
 
@@ -23,6 +24,9 @@ _MAX_GRAD_NORM = 1.0
 class DistillCfg(RememberingCfg):
     name: Literal["distill"] = "distill"
     teacher: Path | None = None  #: A run's folder, or one of its checkpoints
+    critic: NetworkCfg = NetworkCfg()  #: Its `groups` are set to what the teacher reads
+    critic_hidden: Widths = (128, 64)  #: Not used: a student has no critic
+    gamma: Share = 0.97  #: Not used either
     horizon: Steps = 24  #: Steps of every env in one iteration
     learning_rate: Positive = 2e-3  #: Muon's
     cooldown: Share = 0.5  #: Over this last share of the budget, the rate falls to a tenth
