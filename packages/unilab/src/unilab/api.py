@@ -39,10 +39,18 @@ def make(task: StrPath, overrides: Overrides = ()) -> ManagerBasedRlEnv:
     return open_env(load_config([f"task={fspath(task)}", *as_arguments(overrides)]))
 
 
-def train(task: StrPath | None = None, overrides: Overrides = ()) -> "Run":
-    """Train a built-in task or a task file in a new run folder, then export and evaluate."""
+def train(
+    task: StrPath | None = None,
+    overrides: Overrides = (),
+    *,
+    foreign_code: Literal["ask", "run", "refuse"] = "ask",
+) -> "Run":
+    """Train a built-in task or a task file in a new run folder, then export and evaluate.
+
+    `foreign_code` is as for `load`, for the runs of `algo.teacher` and `training.init_from`.
+    """
     chosen = [] if task is None else [f"task={fspath(task)}"]
-    return load(runner.train([*chosen, *as_arguments(overrides)]), "run")
+    return load(runner.train([*chosen, *as_arguments(overrides)], foreign_code), "run")
 
 
 def load(path: StrPath, foreign_code: Literal["ask", "run", "refuse"] = "ask") -> "Run":

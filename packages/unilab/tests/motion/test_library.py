@@ -11,6 +11,7 @@ import unilab
 from unilab.base.errors import ConfigError
 from unilab.config.builtin import ROBOTS
 from unilab.export.graph import open_session
+from unilab.motion.library import clip_files
 
 SHIPPED = ROBOTS.parent / "motions/g1_exercise.npz"
 MOTION = "env.commands.motion.params"
@@ -94,3 +95,11 @@ def test_no_clips_at_all(given, words):
     Path("empty").mkdir()
     with pytest.raises(ConfigError, match=words):
         unilab.make("g1_track", {f"{MOTION}.motion_file": given})
+
+
+def test_a_run_inside_the_folder_adds_no_clips_and_resumes_on_a_shorter_motion(quick):
+    given = [*quick, f"{MOTION}.from_start=true", f"{MOTION}.motion_file='{FOLDER}'"]
+    run = unilab.train("g1_track", [*given, f"training.run_dir='{FOLDER}/run'"])
+    assert len(clip_files(Path(FOLDER))) == 3
+    shorter = [f"{MOTION}.motion_file='{FOLDER}/a_2.npz'", "training.max_env_steps=320"]
+    assert "clips" not in run.resume(shorter).summary["eval"]

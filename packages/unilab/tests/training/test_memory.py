@@ -143,7 +143,8 @@ def test_every_learner_trains_and_exports_an_encoder(algo, quick):
 @pytest.mark.parametrize(
     ("override", "words"),
     [
-        ("algo.actor.images.depth=[4,4]", "60 numbers, which are no images of 4 by 4"),
+        ("algo.actor.images.depth=[6,5]", r"has the resolution \[5, 6\]"),
+        ("algo.actor.images.actor=[2,2]", "5 numbers, which are no images of 2 by 2"),
         ("algo.actor.images.dpeth=[5,6]", "does not read 'dpeth'"),
         ("algo.symmetry=true", "a memory or an image cannot be tied"),
     ],

@@ -56,6 +56,7 @@ def test_the_teacher_gets_its_own_sensors_and_scales(quick):
     ("override", "words"),
     [
         ("algo.teacher=null", "add algo.teacher=RUN"),
+        ("algo=ppo", "add algo=distill"),
         ("algo.teacher=absent", "algo.teacher: .*absent does not exist"),
         ("env.actions.joint_torque.params.scale=5", r"algo.teacher: .*params.scale was 10"),
         ("env.substeps=1", "algo.teacher: step_dt was 0.02"),
@@ -69,6 +70,7 @@ def test_a_teacher_that_does_not_fit_is_refused_and_leaves_no_run(override, word
 
 
 def test_a_teachers_code_is_named_and_must_be_beside_the_task(cue, quick, caplog, tmp_path):
+    caplog.set_level("INFO", "unilab")
     unilab.train(cue, [*quick, KNOWING, "training.run_dir=teacher"])
     module = tmp_path / "my_cue.py"
     module.write_text(module.read_text() + "\n# edited\n")
@@ -77,8 +79,30 @@ def test_a_teachers_code_is_named_and_must_be_beside_the_task(cue, quick, caplog
     assert "is not as it was in the teacher's training" in caplog.text
     with pytest.raises(RunError, match="needs code that is not UniLab's"):
         unilab.load(student.path, "refuse").evaluate()
+    with pytest.raises(ConfigError, match="needs code that is not UniLab's"):
+        unilab.train(cue, [*quick, "training.init_from=teacher"], foreign_code="refuse")
     module.unlink()
     with pytest.raises(ConfigError, match=r"Its own modules are in .*sources/code"):
         unilab.train(
             "cartpole", [*quick, *STUDENT, "env.actions.joint_torque.params={scale:1,clip:null}"]
         )
+
+
+def test_a_changed_command_is_remarked_and_a_critics_settings_are_dropped(walker, quick, caplog):
+    changes = [
+        "env.commands.gait.params.frequency_hz=4",
+        "eval.env.observations.critic.terms.feet.scale=2",
+    ]
+    unilab.train("go2_walk", [*quick, "algo=distill", "algo.teacher=run", *changes])
+    assert "the command 'gait'" in caplog.text and "'velocity'" not in caplog.text
+
+
+def test_a_stored_student_reads_no_teacher_outside_its_folder(quick):
+    unilab.train("cartpole", [*quick, "training.run_dir=teacher"])
+    record = (
+        unilab.train("cartpole", [*quick, *STUDENT, "training.run_dir=run"]).path
+        / "run_config.json"
+    )
+    record.write_text(record.read_text().replace("sources/policies/teacher", "../teacher"))
+    with pytest.raises(RunError, match="is not in its sources"):
+        unilab.load("run").resume(["training.max_env_steps=512"])

@@ -28,7 +28,12 @@ def targets(policy, env, steps=10):
     """Each joint's target by its name, after some steps."""
     term = env.actions.terms["joint_position"]
     with env:
-        for _ in range(steps):
+        for step in range(steps):
+            if not step:  # as if the last action had asked for the default pose
+                env.actions.current[:] = (
+                    term.robot.default_joint_pos[:, term.joint_ids] - term.centre
+                ) / term.scale
+                env.observer.refresh(*[torch.ones(env.num_envs, dtype=torch.bool)] * 2)
             env.step(policy(env.observations))
     return {actuator.joint: term.target[:, i] for i, actuator in enumerate(term.actuators)}
 
@@ -39,6 +44,7 @@ def test_a_wider_policy_with_more_inputs_and_other_orders_and_scales_does_the_sa
         f"{TERMS}.joint_pos_rel={{history:3,params:{{joints:['.*thigh.*','.*']}}}}",
         f"{TERMS}.joint_vel.scale=0.05",
         f"{TERMS}.base_lin_vel={{}}",
+        "env.actions.joint_position.params.centre={FL_hip_joint:0.05}",
         "algo.actor_hidden=[70,96]",
         "algo.memory=lstm",
     ]
@@ -69,6 +75,7 @@ def test_memories_and_other_learners_carry_over(first, then, quick):
 
 
 def test_a_tied_policy_stays_tied_on_rough_ground(walker, quick, caplog):
+    caplog.set_level("INFO", "unilab")
     unilab.train("go2_rough", [*quick, "training.init_from=run", "eval.episodes=2"])
     assert "with 36 new inputs" in caplog.text and "untied" not in caplog.text
 
@@ -115,3 +122,37 @@ def test_what_would_change_a_sac_policy_is_refused(override, words, quick):
     unilab.train("cartpole", [*quick, "algo=sac", "training.run_dir=old"])
     with pytest.raises(ConfigError, match=words):
         unilab.train("cartpole", [*quick, "algo=sac", "training.init_from=old", override])
+
+
+def test_another_default_pose_and_twin_robots_with_the_same_joint_names(quick):
+    twins = [
+        "env.scene.entities.twin={source:'builtin:cartpole',pos:[0,2,1]}",
+        "env.actions.twins={func:joint_torque,params:{entity:twin,joints:slider}}",
+        f"{TERMS}.last_action={{}}",
+    ]
+    old = unilab.train("cartpole", [*quick, *twins, "training.run_dir=old"]).policy()
+    changes = [
+        "env.actions.twins.params.scale=4",
+        "env.scene.entities.robot.joint_pos={slider:0.2}",
+    ]
+    new, _ = begun("cartpole", [*quick, *twins, *changes, "training.init_from=old"])
+    seen = 0.3 * torch.randn(9, 7, generator=torch.Generator().manual_seed(0))
+    same = (seen - torch.tensor([0.2, 0, 0, 0, 0, 0, 0])) / torch.tensor([1, 1, 1, 1, 1, 1, 4])
+    torch.testing.assert_close(new({"actor": same}) * torch.tensor([1, 4]), old({"actor": seen}))
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "words"),
+    [
+        ("algo.normalize_observations=false", "training.seed=1", "its inputs are not normalized"),
+        (
+            f"{TERMS}.height_scan.params.points=[2,1]",
+            f"{TERMS}.height_scan.params.points=[1,2]",
+            r"no place for .*\(-0.500, 0.000\) from the root",
+        ),
+    ],
+)
+def test_inputs_that_would_mean_something_else_are_refused(first, then, words, quick):
+    unilab.train("cartpole", [*quick, first, "training.run_dir=old"])
+    with pytest.raises(ConfigError, match=words):
+        unilab.train("cartpole", [*quick, then, "training.init_from=old"])

@@ -200,5 +200,5 @@ def _require_at_most(count: float, limit: int, what: str) -> None:
     if count > limit:
         raise PlanError(
             f"the terrain has {count:,.0f} {what}, and the most is {limit:,}; "
-            "lower levels or tile_size, or raise a width"
+            "lower levels or tile_size, raise a width, or leave a kind out"
         )

@@ -8,6 +8,8 @@ from unilab.base.schema import Cfg, Count, Delay, NonNegative, Positive, Share, 
 
 MAX_RAYS = 65_536
 MAX_RANGE_M = 1000
+OPTICS = ("pattern", "resolution", "fov_deg", "size", "range")
+"""What a trained policy needs to stay the same. The mount and the faults may vary."""
 
 _Metres = Annotated[float, Field(ge=0, le=MAX_RANGE_M)]
 _Degrees = Annotated[float, Field(ge=0, le=360)]

@@ -12,12 +12,13 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 import unilab
-from unilab.cli.arguments import add_overrides
+from unilab.cli.arguments import add_foreign_code, add_overrides
 from unilab.cli.report import print_summary, sweep_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_overrides(parser)
+    add_foreign_code(parser)
     parser.add_argument(
         "-m", "--multirun", action="store_true", help="train once for each value of key=a,b,c"
     )
@@ -27,6 +28,6 @@ def run(args: Namespace) -> None:
     if args.multirun:
         from unilab.training.sweeps import sweep
 
-        print(sweep_text(sweep(args.overrides, print_summary)))
+        print(sweep_text(sweep(args.overrides, print_summary, args.foreign_code)))
     else:
-        print_summary(unilab.train(overrides=args.overrides).path)
+        print_summary(unilab.train(overrides=args.overrides, foreign_code=args.foreign_code).path)

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from unilab.base.config_materialization import materialize
 from unilab.base.env_config import EnvCfg, enabled
 from unilab.base.errors import ConfigError
+from unilab.base.ray_config import RaySensorCfg
 from unilab.base.user_code import enter_task
 from unilab.base.variants import CATALOG_FORMS, FixedModelVariantsCfg
 from unilab.config.builtin import CONF
@@ -30,8 +31,10 @@ from unilab.config.schema import Config, TrainingCfg
 from unilab.config.task_files import TaskFile, compose, interpolate, read_task
 from unilab.config.tree import CATALOG, Key, Tree, map_paths, merged, walk
 from unilab.envs.term_lookup import find_env_terms, find_terms
+from unilab.managers.observation import GroupSpecs
 from unilab.rl.learner import LearnerCfg
 from unilab.rl.registry import BUILT_IN, find_learner
+from unilab.terms.observations import sensor
 from unisim import closest
 
 MAX_NUMBER = 1e18
@@ -66,6 +69,8 @@ def checked(tree: Tree, overrides: Sequence[Override], before: Tree) -> Config:
         raise ConfigError(
             "algo is a mapping of the learner's keys; choose a learner with algo=NAME"
         )
+    if "teacher" in algo and algo.get("name") in BUILT_IN.keys() - {"distill"}:
+        raise ConfigError("algo.teacher is for a student; add algo=distill")
     algo = materialize(find_learner(algo.get("name")), algo, "algo")
     cfg = materialize(Config, tree | {"algo": algo})
     require_known_nulls(overrides, before, set(_tables(cfg)))
@@ -76,7 +81,7 @@ def checked(tree: Tree, overrides: Sequence[Override], before: Tree) -> Config:
                 f"{'.'.join(unused)} would not be used, because the catalog gives that entity its "
                 f"sources; set env.{CATALOG}.glob instead, or env.{CATALOG}=null as well"
             )
-    _require_networks(algo, list(find_env_terms(cfg.env).observations))
+    _require_networks(algo, cfg.env)
     find_terms("score", cfg.eval.scores, "eval.scores")
     return cfg
 
@@ -108,7 +113,15 @@ def evaluation_tree(tree: Tree) -> Tree:
     return dict(result)
 
 
-def _require_networks(algo: LearnerCfg, groups: list[str]) -> None:
+def rays_read(env: EnvCfg, group: GroupSpecs) -> Iterator[tuple[str, RaySensorCfg]]:
+    """The ray sensors that a group's terms read, with their names."""
+    for spec in group.values():
+        if spec.func is sensor and (rays := env.scene.ray_sensors.get(spec.params["name"])):
+            yield spec.params["name"], rays
+
+
+def _require_networks(algo: LearnerCfg, env: EnvCfg) -> None:
+    groups = find_env_terms(env).observations
     if not algo.actor.groups and "actor" not in groups:
         raise ConfigError("env.observations has no group `actor`; it is what the policy sees")
     for key, network in (("algo.actor", algo.actor), ("algo.critic", algo.critic)):
@@ -118,6 +131,13 @@ def _require_networks(algo: LearnerCfg, groups: list[str]) -> None:
                     f"{key}.groups names {group!r}, which is not in env.observations; "
                     f"{closest(group, groups)}"
                 )
+        for group, shape in network.images.items():
+            for name, rays in rays_read(env, groups.get(group, {})):
+                if rays.resolution != shape:
+                    raise ConfigError(
+                        f"{key}.images.{group} is {list(shape)}, and the sensor {name!r} has the "
+                        f"resolution {list(rays.resolution)}; make them the same"
+                    )
         if network.func:
             network.find(key)
 

@@ -1,17 +1,18 @@
 """A stored run's config under new overrides, and the overrides that a trained policy forbids."""
 
-from pathlib import Path
 from typing import Any
 
 from unilab.base.env_config import enabled
 from unilab.base.errors import ConfigError
-from unilab.config.loading import checked, evaluation_tree, listed
+from unilab.base.ray_config import OPTICS
+from unilab.config.loading import checked, evaluation_tree, listed, rays_read
 from unilab.config.overrides import Arguments, Override, apply_overrides, parse_overrides
 from unilab.config.schema import DEVICE_KEYS, Config
 from unilab.config.tree import CATALOG, Tree, merged, walk
 from unilab.envs.term_lookup import find_env_terms
 from unilab.motion.library import clip_files
 from unilab.rl.learner import actor_groups
+from unilab.terms.motion.commands import Motion
 from unisim import find_backend
 
 _SET_AT_THE_START = (
@@ -74,8 +75,9 @@ def evaluation_config(stored: Tree, generated: Tree | None, arguments: Arguments
     counted = any(override.name in ("eval.episodes", "env.num_envs") for override in overrides)
     if counted:
         return cfg
-    sources = [command.params.get("motion_file") for command in enabled(cfg.env.commands).values()]
-    episodes = max([cfg.env.num_envs, *(len(clip_files(Path(s))) for s in sources if s)])
+    commands = find_env_terms(cfg.env).commands.values()
+    sources = [spec.params["motion_file"] for spec in commands if spec.func is Motion]
+    episodes = max([cfg.env.num_envs, *(len(clip_files(source)) for source in sources)])
     if (catalog := cfg.env.fixed_model_variants) is not None:
         episodes = len(catalog.explicit_variant_names) or max(episodes, len(catalog.names))
     return cfg.model_copy(update={"env": cfg.env.model_copy(update={"num_envs": episodes})})
@@ -118,7 +120,7 @@ def _on_generated(overrides: list[Override], generated: Tree | None) -> list[Ove
 
 def policy_interface(cfg: Config, critic: bool = False) -> Tree:
     """The settings behind what the policy sees and does, and what the `critic` sees too."""
-    terms, env = find_env_terms(cfg.env), dict[str, Any]()
+    terms, env, rays = find_env_terms(cfg.env), dict[str, Any](), dict[str, Any]()
     env["actions"] = {
         name: {"func": spec.func.__name__, "params": dict(spec.params)}
         for name, spec in terms.actions.items()
@@ -131,8 +133,7 @@ def policy_interface(cfg: Config, critic: bool = False) -> Tree:
         }
         if critic or name in actor_groups(cfg.algo):
             env = merged(env, {"observations": {name: {"terms": settings}}})
+            rays |= {n: s.model_dump(include=set(OPTICS)) for n, s in rays_read(cfg.env, specs)}
     entities = enabled(cfg.env.scene.entities)
     poses = {name: {"joint_pos": e.joint_pos} for name, e in entities.items() if e.joint_pos}
-    optics = {"pattern", "resolution", "fov_deg", "size", "range"}  # its mount and faults may vary
-    rays = {n: s.model_dump(include=optics) for n, s in enabled(cfg.env.scene.ray_sensors).items()}
     return {"env": env | {"scene": {"entities": poses, "ray_sensors": rays}}}

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from unilab.base.errors import ConfigError
+from unilab.base.files import RECORD
 from unilab.base.globs import find_files, names_of
 from unilab.motion.clip import Clip
 from unilab.motion.npz import naming, read_noting
@@ -39,13 +40,15 @@ class Library:
 
 
 def clip_files(source: Path) -> list[Path]:
-    """A folder stands for all the NPZ files in it, however deep."""
+    """A folder stands for all the NPZ files in it, however deep, but for runs' own copies."""
     if not source.is_dir():
         is_glob = not source.is_file() and glob.escape(str(source)) != str(source)
         return find_files(str(source)) if is_glob else [source]
     if not any(path.suffix.lower() == ".npz" for path in source.rglob("*")):
         raise ConfigError(f"{source} has no NPZ file; `unilab motion convert` makes one of a CSV")
-    return find_files(f"{glob.escape(str(source))}/**/*.npz")
+    runs = [record.parent for record in source.rglob(RECORD)]
+    files = find_files(f"{glob.escape(str(source))}/**/*.npz")
+    return [file for file in files if not any(map(file.is_relative_to, runs))] or files
 
 
 def read_library(source: Path, skeleton: Skeleton, fps: float, bodies: Sequence[int]) -> Library:

@@ -5,8 +5,9 @@ zeros, so a new input or unit has no effect. A new unit keeps the incoming weigh
 drawn with, so that it can learn.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -18,19 +19,23 @@ from unilab.rl.stages import Staged
 _MOST_SAMPLES = 100_000  # that the old moments count for, so that they follow the new task
 
 
+class Unit(NamedTuple):
+    """An input or an action of x stands for `origin + size * x` on the robot."""
+
+    size: float = 1.0
+    origin: float = 0.0
+
+
 @dataclass(frozen=True)
 class Labels:
-    """What a network's inputs, group by group, and its actions are.
+    """What a network's inputs, group by group, and its actions are."""
 
-    Each has a factor: an input is that times what is measured, and an action has that effect.
-    """
-
-    inputs: Mapping[str, Mapping[str, float]]
-    actions: Mapping[str, float]
+    inputs: Mapping[str, Mapping[str, Unit]]
+    actions: Mapping[str, Unit]
 
     @property
-    def joined(self) -> dict[str, float]:
-        return {name: factor for group in self.inputs.values() for name, factor in group.items()}
+    def joined(self) -> dict[str, Unit]:
+        return {name: unit for group in self.inputs.values() for name, unit in group.items()}
 
 
 @dataclass(frozen=True)
@@ -49,16 +54,15 @@ def graft(old: Network, old_labels: Labels, new: Network, labels: Labels) -> Non
     inputs, old_inputs = labels.joined, old_labels.joined
     places = _places(old_inputs, inputs)
     _places(old_labels.actions, labels.actions)
-    growth = torch.tensor([inputs[name] / factor for name, factor in old_inputs.items()])
+    growth, shift = torch.tensor([_change(u, inputs[name]) for name, u in old_inputs.items()]).T
     ours, theirs = new.normalizer, old.normalizer
-    ours.mean[places], ours.var[places] = theirs.mean * growth, theirs.var * growth.square()
+    ours.mean[places], ours.var[places] = theirs.mean * growth + shift, theirs.var * growth.square()
     ours.count.copy_(theirs.count.clamp(max=_MOST_SAMPLES))
     rescaled = (ours.spread[places] / (theirs.spread * growth)).tolist()
     by_column = dict(zip(old_inputs, rescaled, strict=True))
-    by_row = {name: factor / labels.actions[name] for name, factor in old_labels.actions.items()}
-    is_rescaled = any(abs(factor - 1) > 1e-6 for factor in by_row.values())
-    if isinstance(new, SquashedActor) and is_rescaled:
-        raise ConfigError("SAC's bounded actions cannot be rescaled; keep the actions' scale")
+    by_row = {name: _change(u, labels.actions[name]) for name, u in old_labels.actions.items()}
+    if isinstance(new, SquashedActor) and set(by_row.values()) != {(1, 0)}:
+        raise ConfigError("SAC's actions are bounded, so they must keep their scale and centre")
 
     if not isinstance(_head(new), Mlp):
         if labels != old_labels or [*inputs, *labels.actions] != [*old_inputs, *old_labels.actions]:
@@ -77,12 +81,20 @@ def graft(old: Network, old_labels: Labels, new: Network, labels: Labels) -> Non
         rows, columns = _places(source.rows, target.rows), _places(source.columns, target.columns)
         if is_normalized and len(rows) < len(target.rows) and target is not [*layers.values()][-1]:
             raise ConfigError("LayerNorm would let new units move the old; keep algo.actor_hidden")
-        gains = torch.tensor([by_row.get(row, 1.0) for row in source.rows])
+        gains, offsets = torch.tensor([by_row.get(row, (1.0, 0.0)) for row in source.rows]).T
         weight = torch.zeros(len(rows), len(target.columns))
         weight[:, columns] = source.weight * torch.tensor(
             [by_column.get(c, 1.0) for c in source.columns]
         )
-        target.weight[rows], target.bias[rows] = weight * gains[:, None], source.bias * gains
+        target.weight[rows], target.bias[rows] = (
+            weight * gains[:, None],
+            source.bias * gains + offsets,
+        )
+
+
+def _change(old: Unit, new: Unit) -> tuple[float, float]:
+    """The factor and then the offset that take a number from the old unit to the new."""
+    return old.size / new.size, (old.origin - new.origin) / new.size
 
 
 def _head(network: Network) -> nn.Module:
@@ -130,9 +142,7 @@ def _layers(network: Network, labels: Labels) -> Iterator[tuple[str, _Layer]]:
         columns = rows
 
 
-def _places(
-    old: Sequence[str] | Mapping[str, float], new: Sequence[str] | Mapping[str, float]
-) -> list[int]:
+def _places(old: Collection[str], new: Collection[str]) -> list[int]:
     places = {label: place for place, label in enumerate(new)}
     if lost := [label for label in old if label not in places]:
         more = f", nor for {len(lost) - 1} more" if lost[1:] else ""

@@ -61,9 +61,9 @@ def with_copied_sources(tree: Tree, run: Path) -> Tree:
 def _copy_clips(sources: Sequence[Path], folder: Path) -> list[Path]:
     """A file stays one. A folder or a glob becomes a folder, in which clips keep their names."""
     folder.mkdir(parents=True)
-    if (source := sources[0]).is_file():
-        return [shutil.copyfile(source, folder / source.name)]
-    files = clip_files(source)
+    if all(source.is_file() for source in sources):
+        return [shutil.copyfile(source, folder / source.name) for source in sources]
+    files = clip_files(sources[0])
     top = os.path.commonpath([file.parent for file in files])
     for file in files:
         copy = folder / file.relative_to(top).with_suffix(".npz")

@@ -15,7 +15,7 @@ from typing import Literal
 from unilab.base.errors import RunError
 from unilab.base.files import RECORD
 from unilab.config.catalog import cache_folder
-from unilab.runs.sources import CODE
+from unilab.runs.sources import CODE, SOURCES
 
 ForeignCode = Literal["ask", "run", "refuse"]
 
@@ -74,6 +74,10 @@ def _code_files(run: Path) -> list[Path]:
 
 def _mark(run: Path) -> Path:
     checksum = hashlib.sha256()
-    for file in (run / RECORD, *_code_files(run)):
+    for file in (
+        run / RECORD,
+        *sorted(run.glob(f"{SOURCES}/policies/*/{RECORD}")),
+        *_code_files(run),
+    ):
         checksum.update(bytes(file.relative_to(run)) + hashlib.sha256(file.read_bytes()).digest())
     return cache_folder() / "trusted" / checksum.hexdigest()

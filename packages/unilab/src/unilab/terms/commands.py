@@ -41,6 +41,8 @@ class UniformVelocity(CommandTerm):
         self.value = env.buffer("value", 3)
         self.reach = torch.ones((), device=env.device)
         """A factor on every draw, for a curriculum to lower."""
+        if heading and yaw[0] == yaw[1]:
+            raise ConfigError("to steer for a heading it needs a range of yaw rates; give `yaw`")
         self._headings = heading
         self._heading = env.buffer("heading", 1) if heading else None
 

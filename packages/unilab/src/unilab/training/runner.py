@@ -28,6 +28,8 @@ from unilab.rl.runtime.placement import Placement
 from unilab.runs.checkpoints import save_checkpoint
 from unilab.runs.metrics import start_metrics
 from unilab.runs.run_folder import RunFolder, require_free
+from unilab.runs.sources import SOURCES
+from unilab.runs.trust import ForeignCode
 from unilab.training.evaluation import evaluate_run
 from unilab.training.filming import Filming
 from unilab.training.stopping import Stopped, command_start, stop_requests
@@ -72,10 +74,10 @@ class _Start:
     donor: Donor | None = None
 
 
-def train(arguments: Arguments) -> Path:
+def train(arguments: Arguments, foreign_code: ForeignCode = "ask") -> Path:
     """Returns the run's folder. A mistake leaves none."""
     began, cfg = time.monotonic(), load_config(arguments)
-    teacher, donor = read_teacher(cfg), read_donor(cfg)
+    teacher, donor = read_teacher(cfg, foreign_code), read_donor(cfg, foreign_code)
     if teacher or donor:
         cfg = load_config(arguments)  # so that terms come from the task's own code again
     if teacher:
@@ -95,6 +97,13 @@ def resume(run: RunFolder, arguments: Arguments) -> Path:
         record = run.record()
         tree, generated = record["config"], record["generated"]
         stored, cfg = checked(tree, [], tree), resume_config(tree, generated, arguments)
+        teacher = (
+            tree["algo"].get("teacher") if stored.algo.name == "distill" else run.path / SOURCES
+        )
+        if not (teacher and Path(teacher).resolve().is_relative_to(run.path / SOURCES)):
+            raise RunError(
+                f"the teacher of {run.path} is not in its {SOURCES}/; restore the record"
+            )
         if threads := run.asked_threads(cfg.sim.name):
             cfg = resume_config(tree, generated, [*threads, *arguments])
         if cfg.env.fixed_model_variants != stored.env.fixed_model_variants:

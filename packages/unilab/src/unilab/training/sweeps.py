@@ -31,6 +31,7 @@ from unilab.process_context import (
 )
 from unilab.rl.ranks import Ranks
 from unilab.runs.run_folder import claimed
+from unilab.runs.trust import ForeignCode
 from unilab.training.runner import train
 from unilab.training.stopping import Stopped, as_command
 from unilab.training.tensor_runtime import resolve_training_placement
@@ -46,7 +47,9 @@ _NOT_BY_A_KEY = (
 _log = logging.getLogger("unilab")
 
 
-def sweep(arguments: Sequence[str], report: Callable[[Path], None]) -> dict[str, Any]:
+def sweep(
+    arguments: Sequence[str], report: Callable[[Path], None], foreign_code: ForeignCode = "ask"
+) -> dict[str, Any]:
     """Job `n` is the run `<training.run_dir>/n`. `hydra` keys and groups go to Hydra.
 
     Returns each job's evaluation, under its number and its swept values.
@@ -80,7 +83,7 @@ def sweep(arguments: Sequence[str], report: Callable[[Path], None]) -> dict[str,
         run_job(job.overrides.task, runtime["output_dir"])
 
     words = [(word, word in swept) for word in ours]
-    run_job = partial(_run_job, words, cuda_learner_cpu_carrier_opted_in(), report)
+    run_job = partial(_run_job, words, cuda_learner_cpu_carrier_opted_in(), report, foreign_code)
     with claimed(folders.pop(), "sweep") as folder, writing(folder):
         place = "hydra.sweep.dir='{}'".format(literal(str(folder)).replace("'", r"\'"))
         argv = ["unilab", "--multirun", *_QUIET, place, *for_hydra]
@@ -113,6 +116,7 @@ def _run_job(
     words: list[tuple[str, bool]],
     opted_in: bool,
     report: Callable[[Path], None],
+    foreign_code: ForeignCode,
     chosen: Sequence[str],
     folder: str,
 ) -> None:
@@ -126,7 +130,7 @@ def _run_job(
     _log.info(f"Job with {' '.join(word.lstrip('+') for word in chosen)}")
     try:
         with as_command(time.monotonic()):
-            report(train([*arguments, f"training.run_dir={folder}"]))
+            report(train([*arguments, f"training.run_dir={folder}"], foreign_code))
     except Exception as error:  # Hydra goes on, and at the end raises only the first
         _log.warning(f"the job in {folder} has failed: {error}")
         raise

@@ -28,9 +28,12 @@ from unilab.rl.registry import find_learner
 from unilab.runs.checkpoints import checkpoint_at, load_checkpoint
 from unilab.runs.run_folder import RunFolder
 from unilab.runs.sources import CODE
+from unilab.runs.trust import ForeignCode
 
 _GROUP = "teacher_{}"
-_NOISE = {"noise", "noise_std", "bias"}  # which the student could not foresee, and would only blur
+_NOISE = {"noise", "noise_std", "bias", "dropout"}  # which would only blur what is taught
+
+_log = logging.getLogger("unilab")
 
 
 @dataclass(frozen=True)
@@ -38,16 +41,18 @@ class Teacher:
     """Attributes:
     groups: the terms of each group that it reads.
     sensors: those that these terms name, in the scene's tables.
+    commands: the settings of the commands that they name.
     acting: what its actions mean.
     """
 
     checkpoint: Path
     groups: dict[str, Tree]
     sensors: dict[str, Tree]
+    commands: dict[str, Tree]
     acting: Tree
 
 
-def read_teacher(cfg: Config) -> Teacher | None:
+def read_teacher(cfg: Config, foreign_code: ForeignCode) -> Teacher | None:
     """This enters the teacher's run, so that any code that it names is approved."""
     if not isinstance(cfg.algo, DistillCfg):
         return None
@@ -55,7 +60,7 @@ def read_teacher(cfg: Config) -> Teacher | None:
         about = f" {cfg.description}" if "teacher" in cfg.description else ""
         raise ConfigError(f"a student needs a trained policy; add algo.teacher=RUN.{about}")
     with _blaming_the_teacher():
-        run = RunFolder.open(cfg.algo.teacher)
+        run = RunFolder.open(cfg.algo.teacher, foreign_code)
         tree, env_steps = run.record()["config"], run.load_checkpoint()["env_steps"]
         if not env_steps:
             raise RunError(f"{run.path} has not trained yet; resume it")
@@ -75,6 +80,7 @@ def read_teacher(cfg: Config) -> Teacher | None:
                 table: {n: s for n, s in as_tree(own)["env"]["scene"][table].items() if n in named}
                 for table in ("sensors", "ray_sensors")
             },
+            {name: settings for name, settings in _commands(own).items() if name in named},
             _acting(own),
         )
 
@@ -85,25 +91,31 @@ def taught_by(teacher: Teacher, cfg: Config) -> Config:
     observed, scene = find_env_terms(cfg.env).observations, tree["env"]["scene"]
     groups = {g: {n: s.cfg.model_dump(mode="json") for n, s in observed[g].items()} for g in read}
     tree["env"]["observations"] = {g: {"terms": t} for g, t in (groups | teacher.groups).items()}
+    if evaluated := tree["eval"]["env"].get("observations"):
+        tree["eval"]["env"]["observations"] = {g: evaluated[g] for g in read if g in evaluated}
     tree["algo"] |= {"teacher": str(teacher.checkpoint), "critic": {"groups": [*teacher.groups]}}
     copies = teacher.checkpoint.parent.parent / CODE
     with _blaming_the_teacher():
         require_same(teacher.acting, _acting(cfg))
         for table, sensors in teacher.sensors.items():
             for name, sensor in sensors.items():
-                if (scene[table].get(name) or sensor) != sensor:
+                own = scene[table].get(name) or sensor | dict.fromkeys(_NOISE & sensor.keys(), 0.0)
+                if any(own[key] != sensor[key] for key in sensor.keys() - _NOISE):
                     raise ConfigError(
                         f"it reads a sensor {name!r} that is unlike this task's; rename this task's"
                     )
-                scene[table][name] = sensor
+                scene[table][name] = own
         try:
             taught = checked(tree, [], tree)
         except ConfigError as error:
             hint = f". Its own modules are in {copies}" if copies.exists() else ""
             raise ConfigError(f"{error}{hint}") from error
+    for name, settings in teacher.commands.items():
+        if _commands(cfg).get(name) != settings:
+            _log.warning(f"the teacher learned with other settings of the command {name!r}")
     for relative, file in own_modules().items():
         if (copy := copies / relative).is_file() and copy.read_bytes() != file.read_bytes():
-            logging.getLogger("unilab").warning(
+            _log.warning(
                 f"{file} is not as it was in the teacher's training ({copy}); the teacher's terms "
                 "in it must still mean the same"
             )
@@ -127,6 +139,14 @@ def load_teacher(cfg: Config, shape: EnvShape, layout: Tree) -> Network | None:
         network = algo.make_actor(own_shape, torch.Generator())
         network.load_state_dict(load_checkpoint(checkpoint)["learner"]["actor"])
     return network.requires_grad_(False)
+
+
+def _commands(cfg: Config) -> dict[str, Tree]:
+    """A path counts by its name, since a run has copies."""
+    return {
+        name: {key: v.name if isinstance(v, Path) else v for key, v in spec.params.items()}
+        for name, spec in find_env_terms(cfg.env).commands.items()
+    }
 
 
 def _acting(cfg: Config) -> Tree:

@@ -2,11 +2,15 @@
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
 
 from unilab.base.errors import ConfigError, RunError
 from unilab.base.process_device import CPU
+from unilab.base.ray_config import OPTICS
 from unilab.config.loading import checked
 from unilab.config.schema import Config
 from unilab.config.stored import require_same
@@ -15,11 +19,12 @@ from unilab.envs.layout import built_layout
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
 from unilab.export.contract import describe
 from unilab.export.policy_file import training_env
-from unilab.rl.grafting import Labels, graft
+from unilab.rl.grafting import Labels, Unit, graft
 from unilab.rl.learner import Learner, actor_groups
 from unilab.rl.networks import Network
 from unilab.runs.policy import load_policy
 from unilab.runs.run_folder import RunFolder
+from unilab.runs.trust import ForeignCode
 from unilab.terms.motion.commands import Motion
 
 _log = logging.getLogger("unilab")
@@ -35,14 +40,18 @@ class Donor:
     origin: Tree
 
 
-def read_donor(cfg: Config) -> Donor | None:
+def read_donor(cfg: Config, foreign_code: ForeignCode) -> Donor | None:
     """This enters the donor's run."""
     if cfg.training.init_from is None:
         return None
     try:
-        run = RunFolder.open(cfg.training.init_from)
+        run = RunFolder.open(cfg.training.init_from, foreign_code)
         record, saved = run.record(), run.load_checkpoint()
         own = checked(record["config"], [], record["config"])
+        if cfg.algo.normalize_observations and not own.algo.normalize_observations:
+            raise ConfigError(
+                "its inputs are not normalized; set algo.normalize_observations=false"
+            )
         with training_env(own) as env:
             require_same(record["layout"], built_layout(env))
             policy = load_policy(own.algo, env, saved["learner"]["actor"], CPU)
@@ -70,49 +79,69 @@ def start_from(donor: Donor, cfg: Config, learner: Learner) -> None:
 
 def _labels(env: ManagerBasedRlEnv, groups: Sequence[str]) -> Labels:
     """Joints and bodies go by their names, since another file may have another order."""
-    contract, actions = describe(env, groups), dict[str, float]()
-    for term in contract["actions"]:
-        table = term["actuators"]
-        names = [
-            joint or name for joint, name in zip(table["joint_names"], table["names"], strict=True)
-        ]
-        is_each = term["size"] == len(names) or term["func"] == "motion_joint_position"
-        for part in (names if is_each else _numbered(term["size"]))[: term["size"]]:
-            scale = term.get("scale", term["params"].get("scale"))
-            actions[
-                f"the {term['func']} action on {part}"
-                if is_each
-                else f"{part} of the action {term['name']}"
-            ] = scale if isinstance(scale, int | float) and scale else 1.0
-    inputs: dict[str, dict[str, float]] = {group: {} for group in groups}
+    contract = describe(env, groups)
+    actions = {label: unit for term in contract["actions"] for label, unit in _actions(term)}
+    inputs: dict[str, dict[str, Unit]] = {group: {} for group in groups}
     for term in contract["observations"]:
-        parts = dict.fromkeys(_parts(env, term, contract), 1.0)
-        if term["func"] == "last_action":
-            parts = {name: 1 / scale for name, scale in actions.items()}
+        parts = actions if term["func"] == "last_action" else _parts(env, term, contract)
         for age in reversed(range(term["history"])):
-            what = f"the observation {term['group']}.{term['name']} ({term['func']})"
+            what = f"the observation {term['group']}.{term['name']} ({_meaning(term, contract)})"
             what += f", {age} steps ago" * bool(age)
             inputs[term["group"]] |= {
-                f"{what}: {part}": factor * (term["scale"] or 1.0) for part, factor in parts.items()
+                f"{what}: {part}": Unit(size / (term["scale"] or 1.0), origin)
+                for part, (size, origin) in parts.items()
             }
+    sizes = sum(map(len, inputs.values())), len(actions)
+    if sizes != (sum(env.observation_dims[group] for group in groups), env.action_dim):
+        raise ConfigError("some inputs or actions cannot be told apart; name every joint and body")
     return Labels(inputs, actions)
 
 
-def _parts(env: ManagerBasedRlEnv, term: Tree, contract: Tree) -> list[str]:
+def _actions(term: Tree) -> Iterator[tuple[str, Unit]]:
+    table, size, scale = term["actuators"], term["size"], term["params"].get("scale")
+    scale = scale if isinstance(scale, int | float) and scale else 1.0
+    drives = list(zip(table["entities"], table["joint_names"], table["names"], strict=True))
+    labels = [f"the {term['func']} action on {joint or name} of {e}" for e, joint, name in drives]
+    if size != len(labels) and term["func"] != "motion_joint_position":
+        labels = [f"{part} of the action {term['name']}" for part in _numbered(size)]
+    for label, centre in zip(labels[:size], term.get("centre", [0.0] * size), strict=False):
+        yield label, Unit(scale, centre)
+
+
+def _meaning(term: Tree, contract: Tree) -> str:
+    """Its function, and those of its settings that `_parts` does not account for."""
+    own = {"joints", "bodies", "x", "y", "points"} if term["func"] == "height_scan" else {"joints"}
+    settings = {key: value for key, value in term["params"].items() if key not in own}
+    if term["func"] == "sensor" and (rays := contract.get("ray_sensors", {}).get(settings["name"])):
+        settings |= {key: rays[key] for key in OPTICS}
+    return ", ".join([term["func"], *(f"{key}={value}" for key, value in settings.items())])
+
+
+def _parts(env: ManagerBasedRlEnv, term: Tree, contract: Tree) -> dict[str, Unit]:
     params, size, joints = term["params"], term["size"], term.get("joint_names")
-    if term["func"] == "joint_target_error":
-        (action,) = (each for each in contract["actions"] if each["name"] == params["action"])
-        joints = action.get("joint_names", action["actuators"]["joint_names"])
-    if term["func"] == "generated_commands":
-        command = env.commands[params["command"]]
-        joints = command.robot.joint_names if isinstance(command, Motion) else None
+    names = _numbered(size)
+    match term["func"]:
+        case "joint_pos_rel":
+            robot = contract["entities"][params["entity"]]
+            pose = dict(zip(robot["joint_names"], robot["default_joint_pos"], strict=True))
+            return {joint: Unit(origin=pose[joint]) for joint in term["joint_names"]}
+        case "joint_target_error":
+            (action,) = (each for each in contract["actions"] if each["name"] == params["action"])
+            joints = action.get("joint_names", action["actuators"]["joint_names"])
+        case "generated_commands" if isinstance(clip := env.commands[params["command"]], Motion):
+            joints = clip.robot.joint_names
+        case "height_scan":
+            entity = env.scene[params["entity"]]
+            bodies = [entity.layout.bodies[i].name for i in entity.find("body", params["bodies"])]
+            grid = [
+                np.linspace(*params[axis], count) if count > 1 else [np.mean(params[axis])]
+                for axis, count in zip("xy", params["points"], strict=True)
+            ]
+            points = product(bodies or ["the root"], *grid)
+            names = [f"({x:z.3f}, {y:z.3f}) from {body}" for body, x, y in points]
     if joints:
-        return [joint + "'" * block for block in range(size // len(joints)) for joint in joints]
-    if term["func"] == "height_scan" and params["bodies"]:
-        robot = env.scene[params["entity"]]
-        bodies = [robot.layout.bodies[place].name for place in robot.find("body", params["bodies"])]
-        return [f"{body}, {part}" for body in bodies for part in _numbered(size // len(bodies))]
-    return _numbered(size)
+        names = [joint + "'" * block for block in range(size // len(joints)) for joint in joints]
+    return dict.fromkeys(names, Unit())
 
 
 def _numbered(size: int) -> list[str]:

@@ -6,7 +6,7 @@ env:
     ray_sensors:
       camera: # on the nose, where Unitree mounts one
         pattern: pinhole
-        resolution: &resolution [16, 8]
+        resolution: [16, 8]
         pos: [0.33, 0, 0.04]
         rpy_deg: [0, 55, 0]
         fov_deg: [70, 58]
@@ -24,7 +24,9 @@ env:
         camera: {func: sensor, params: {name: camera}}
 
 algo:
-  actor: {groups: [actor, depth], images: {depth: *resolution}}
+  actor:
+    groups: [actor, depth]
+    images: {depth: "${env.scene.ray_sensors.camera.resolution}"}
 
 tuning:
   distill:

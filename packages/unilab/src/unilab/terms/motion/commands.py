@@ -153,6 +153,7 @@ class Motion(CommandTerm):
 
     def _next_starts(self, env: Env) -> Tensor:
         """Only before the first episode is `frame` 0."""
+        self.frame.clamp_(max=len(self.failures) - 1)  # a checkpoint's may be of a longer motion
         own = torch.arange(env.num_envs, device=env.device)
         turn = torch.where(self.frame == 0, own, self.clip + env.num_envs)
         return self.firsts[turn % len(self.firsts)]
