@@ -12,14 +12,16 @@ env:
     randomize_friction: {params: {torsion: null}}
   scene:
     ground:
-      terrain: {stairs: {share: 5}, slopes: {}, rough: {}, blocks: {}}
+      terrain: {stairs: {height: [0.02, 0.13], share: 5}, slopes: {}, rough: {}, blocks: {}}
   observations:
     actor:
       terms:
         height_scan:
           noise: 0.01
           params: {bodies: ".*_foot", x: [-0.18, 0.18], y: [-0.12, 0.12], points: [3, 3]}
+  min_reward: null # or it would cancel the price of a fall
   rewards:
+    is_terminated: {weight: -5}
     track_linear_velocity: {weight: 1.5} # staying up counts for more than on level ground
     track_closely: {weight: 1}
     track_angular_velocity: {weight: 1.25, params: {std: 0.33}}
