@@ -7,7 +7,7 @@ env:
       terrain:
         levels: 7
         tile_size: 12
-        stairs: {height: [0.03, 0.18], width: 0.35, steps: 4, share: 3}
+        stairs: {height: [0.03, 0.18], width: 0.35, steps: 4, share: 2}
         gaps: {gap: [0.04, 0.22]}
         slopes: null
         rough: null
@@ -31,7 +31,7 @@ env:
     track_closely: {weight: 0.5}
     is_alive: {weight: 4}
     feet_gait: {weight: 2}
-    feet_at_edges: {weight: -0.6, params: {sensor: feet}}
+    feet_at_edges: {weight: -0.9, params: {sensor: feet}}
     flat_orientation_l2: {weight: -0.5}
 
 eval:
@@ -45,7 +45,7 @@ eval:
         terrain:
           tile_size: 30
           stairs: {height: [0.15, 0.15], width: 0.35, steps: 4}
-          gaps: {gap: [0.2, 0.2], width: 1}
+          gaps: {gap: [0.2, 0.2], width: 1, share: 1}
           slopes: null
   scores:
     success_rate: {func: crossing_rate, params: {distance: 5}}

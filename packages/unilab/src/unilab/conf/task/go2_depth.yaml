@@ -3,6 +3,8 @@ description: A Go2 crosses steps and gaps by a depth camera. Its teacher is a ru
 
 env:
   scene:
+    ground:
+      terrain: {gaps: {gap: [0.1, 0.22], share: 3}} # which leave the least room for error
     ray_sensors:
       camera: # on the nose, where Unitree mounts one
         pattern: pinhole
@@ -30,6 +32,5 @@ algo:
 
 tuning:
   distill:
-    algo: {memory: gru}
-    num_envs: 512
-    max_env_steps: 6000000
+    algo: {memory: gru, horizon: 48, minibatches: 32} # from the nose to the hind feet
+    max_env_steps: 7000000

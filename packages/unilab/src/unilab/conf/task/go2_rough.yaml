@@ -62,5 +62,6 @@ tuning:
       target_kl: 0.03
   appo: {algo: *on_policy}
   sac: {max_env_steps: 5000000}
+  distill: {num_envs: 512, max_env_steps: 7000000}
 
 camera: {distance: 2, elevation_deg: -20}
