@@ -91,3 +91,10 @@ def test_an_example_imports_only_public_names(file):
         assert not (
             isinstance(node, ast.Attribute) and node.attr in ("_body", "_serve", "_runtime")
         )
+
+
+def test_the_drawer_is_yaml_alone_and_trains_in_lanes():
+    run = unilab.train(EXAMPLES / "drawer.yaml", SMALL)
+    scores = run.summary["eval"]
+    assert scores["executor"] == "vector" and scores["success_rate"] == 0  # it starts shut
+    exported_equals_torch(run)

@@ -32,6 +32,7 @@ from unilab.envs.term_lookup import KINDS, TermKind
 from unilab.rl import LearnerCfg
 from unilab.rl.registry import BUILT_IN
 from unilab.tasks import lift, reach, turn
+from unilab.tasks import place as placing
 from unisim.conformance import Harness
 
 pytestmark = pytest.mark.contract
@@ -53,7 +54,7 @@ ENV = """num_envs device step_dt episode_step total_steps max_episode_steps scen
 MEMBERS = {
     "env": ENV,
     "env.actions": "current previous",
-    "env.scene": "sensor root_height clearance contact_force_w contact_times imu terrain",
+    "env.scene": "sensor root_height clearance contact_force_w contact_times imu touches terrain",
     "env.scene['robot']": """root_pos_w root_quat_w root_matrix_w root_lin_vel_w root_lin_vel_b
         root_ang_vel_w root_ang_vel_b projected_gravity_b joint_names joint_pos joint_vel
         default_joint_pos joint_limits actuator_force body_pos_w body_quat_w body_vel_w body_mass
@@ -116,7 +117,7 @@ def python_names():
 
 
 def terms():
-    of_tasks = TermKind((lift, reach, turn))  # runs and tasks name these by import path
+    of_tasks = TermKind((lift, placing, reach, turn))  # runs and tasks name these by import path
     for kind, found in (KINDS | {"term": of_tasks}).items():
         for name, term in found.stock.items():
             if found is of_tasks:

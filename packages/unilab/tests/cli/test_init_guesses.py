@@ -8,6 +8,7 @@ import torch
 import yaml
 from pytest import approx
 
+from unilab.base.errors import DivergenceError
 from unisim import guess_robot
 
 WHEEL = """<body name="{0}" pos="{1}"><joint name="{0}" axis="0 1 0"/>
@@ -139,3 +140,19 @@ def test_a_keyframe_is_taken_with_its_ball_joints_and_attached_parts(model, init
 def test_a_joints_name_stays_text(model, init, make, name):
     env = make(init(model(arm("", last=name)))[0])
     assert env.actions.terms["hinges"].actuators[-1].joint == name
+
+
+def test_a_strong_servo_on_a_light_link_gets_a_rotor_and_so_comes_to_rest(model, init, make):
+    names = ("pan", "lift", "elbow", "wrist")
+    servos = "".join(f'<position joint="{n}" kp="800" kv="80" forcerange="-20 20"/>' for n in names)
+    task, _ = init(model(arm(""), f"<actuator>{servos}</actuator>"))
+
+    def last_speed(*overrides):
+        env = make(task, *overrides, envs=1)
+        for _ in range(60):
+            env.step(torch.ones(1, 4))
+        return env.scene["robot"].joint_vel.abs().max()
+
+    assert last_speed() < 0.01
+    with pytest.raises(DivergenceError):
+        last_speed("env.scene.entities.robot.actuators.group_1=null")

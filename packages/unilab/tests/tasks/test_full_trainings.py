@@ -33,7 +33,7 @@ TRACKS = {"completion_rate": (0.99, 1), "body_position_error": (0, 0.08)}
 BALANCES = {"upright_share": (0.7, 1)}
 LIFTS = {"success_rate": (0.95, 1)}
 LIFTS_EVERY_FAMILY = LIFTS | {"families.*.success_rate": (0.9, 1)}
-TURNS = {"success_rate": (0.9, 1)}
+NINE_IN_TEN = {"success_rate": (0.9, 1)}
 
 AS_TRAINED = ""
 ON_EXACT = "sim.options.executor=exact"
@@ -53,7 +53,10 @@ TRAININGS = {
         ON_EXACT: LIFTS_EVERY_FAMILY | {"success_rate": (0.99, 1)},
         UNSEEN: LIFTS_EVERY_FAMILY,
     },
-    "task=hand_turn": {ON_EXACT: {"success_rate": (0.95, 1)}, UNSEEN: TURNS},
+    "task=tool_place": {f"{ON_EXACT} {UNSEEN.replace('60', '600')}": NINE_IN_TEN},
+    "task=hand_reorient": {ON_EXACT: {"goals_in_a_row": (3, inf)}},
+    "task=EXAMPLES/drawer.yaml": {ON_EXACT: NINE_IN_TEN},
+    "task=hand_turn": {ON_EXACT: {"success_rate": (0.95, 1)}, UNSEEN: NINE_IN_TEN},
 }
 
 
@@ -72,7 +75,10 @@ def values(result, name):
 @pytest.mark.parametrize("training", TRAININGS)
 def test_a_full_training_reaches_its_scores(training, request):
     robots = str(request.getfixturevalue("robots")) if "ROBOTS" in training else ""
-    overrides = [override.replace("ROBOTS", robots) for override in training.split()]
+    examples = str(Path(__file__).parents[4] / "examples")
+    overrides = [
+        o.replace("ROBOTS", robots).replace("EXAMPLES", examples) for o in training.split()
+    ]
     unilab("train", *overrides, "training.run_dir=run")
     for evaluation, wanted in TRAININGS[training].items():
         if evaluation == AS_TRAINED:
@@ -132,3 +138,18 @@ def test_a_public_scene_learns_with_no_edit(robots, scene, wanted):
     unilab("train", f"task={task}", "training.run_dir=run")
     result = json.loads(unilab("eval", "run", "--json", ON_EXACT))
     assert all(low <= result[name] <= high for name, (low, high) in wanted.items()), result
+
+
+@pytest.mark.parametrize("scene", ["so101", "xarm7"])
+def test_a_public_arm_picks_with_no_edit(robots, scene):
+    unilab("init", str(robots.parent / "zoo" / scene / "scene.xml"), "--task", "pick")
+    unilab("train", "task=scene_pick/pick.yaml", "training.run_dir=run")
+    assert json.loads(unilab("eval", "run", "--json", ON_EXACT))["success_rate"] >= 0.9
+
+
+def test_a_teacher_and_its_student_with_a_camera_cross_each_obstacle():
+    unilab("train", "task=go2_course", "training.run_dir=teacher")
+    unilab("train", "task=go2_depth", "algo.teacher=teacher", "training.run_dir=student")
+    for run in ("teacher", "student"):
+        kinds = json.loads(unilab("eval", run, "--json", ON_EXACT))["terrain"]
+        assert all(kinds[kind]["success_rate"] >= 0.9 for kind in ("stairs", "gaps")), kinds

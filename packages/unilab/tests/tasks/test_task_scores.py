@@ -1,12 +1,14 @@
 """The scores of `tool_lift` and `hand_turn`, in situations whose answer is known."""
 
-from math import tau
+from math import pi, tau
 
 import pytest
 import torch
 
+from unilab.base.rotations import quat_from_rotation_vector, quat_mul
 from unilab.config.loading import load_config
 from unilab.tasks.lift import HeldAtGoal
+from unilab.tasks.place import turn_left
 from unilab.tasks.turn import FullTurn, Spin, Turns
 
 FEW = "env.fixed_model_variants.generate.count=2"
@@ -100,3 +102,17 @@ def test_rattling_to_and_fro_earns_no_turn_and_no_reward(make):
         rates.append(spin(env)[0].item())
     assert each(count, env) == pytest.approx([0, 0], abs=1e-5)
     assert rates == pytest.approx([1.2, -2] * 10)
+
+
+@pytest.mark.parametrize(("wrist", "roll"), [(0.0, 1.0), (2.5, 1.0 - 2 * pi)])
+def test_the_wrist_goes_the_long_way_round_where_its_limit_bars_the_short_one(make, wrist, roll):
+    pose = f"env.scene.entities.robot.joint_pos.wrist_roll={wrist}"
+    goal = "env.commands.goal.params={yaw:[-1,-1],tilt_deg:0}"  # the gripper looks down
+    few = "env.fixed_model_variants.generate.count=1"
+    env = make("tool_place", pose, goal, few, "env.events.reset_joints_by_offset=null", envs=1)
+    assert turn_left(env)[0].tolist() == pytest.approx([0, 0, roll], abs=1e-3)
+    tilt = 2.5 * env.scene["robot"].site_matrix_w("tcp")[..., 1]
+    tool = env.scene["tool"].site_pose_w("grasp")[1]
+    env.commands["goal"].value[:, 3:] = quat_mul(quat_from_rotation_vector(tilt), tool)
+    env.bridge.derived.clear()
+    assert turn_left(env)[0].tolist() == pytest.approx([0, 2.5, 0], abs=1e-3)

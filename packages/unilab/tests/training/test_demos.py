@@ -15,16 +15,20 @@ JOBS = {
     "cartpole": lambda s: s["upright_share"] > 0.7,
     "go2_walk": lambda s: s["velocity_error"] < 0.2 and s["fall_rate"] == 0,
     "go2_rough": lambda s: s["velocity_error"] < 0.25 and s["fall_rate"] < 0.2,
+    "go2_course": lambda s: s["success_rate"] > 0.8,
+    "go2_depth": lambda s: s["success_rate"] > 0.75,
     "g1_walk": lambda s: s["velocity_error"] < 0.25 and s["alternating_steps"] > 0.9,
     "g1_track": lambda s: s["completion_rate"] > 0.8 and s["body_position_error"] < 0.08,
     "tool_lift": lambda s: s["success_rate"] > 0.8,
+    "tool_place": lambda s: s["success_rate"] > 0.6,
+    "hand_reorient": lambda s: s["goals_in_a_row"] > 3,
     "hand_turn": lambda s: s["success_rate"] > 0.8 and s["turns"] > 2,
 }
 
 
 @pytest.mark.parametrize("task", built_in_tasks())
 def test_each_shipped_policy_does_its_job(task):
-    envs = 48 if task == "go2_rough" else 6  # among six, its rare falls decide the score
+    envs = {"go2_rough": 48, "go2_course": 16, "go2_depth": 16}.get(task, 6)  # for rare falls
     with stage_demo(task, ["training.threads=1"], EnvCount(envs, envs)) as show:
         scores = evaluate(show.cfg, show.env, show.policy)
     assert JOBS[task](scores) and not scores["diverged"], scores

@@ -18,6 +18,7 @@ from unisim.errors import (
 from unisim.fidelity import Difference
 from unisim.layout import Actuator, EntityLayout, Joint, Layout, Linkage, Part, match_names
 from unisim.meshes import ImportedMesh
+from unisim.parts import JointPlan, PartPlan, SitePlan
 from unisim.plan import (
     ActuatorPlan,
     EntityPlan,
@@ -32,10 +33,11 @@ from unisim.playback import Playback
 from unisim.registry import BackendEntry, BackendKind, backends, create_backend, find_backend
 from unisim.reset import ResetPayload, ResetTerm, Write
 from unisim.rig import Conditions, Rig, RigPlan
-from unisim.robots import ModelReport, RobotGuess
+from unisim.robots import ModelReport, PickGuess, RobotGuess
 from unisim.services import (
     bundle_sources,
     compare_with_files,
+    guess_picking,
     guess_robot,
     import_meshes,
     inspect_model,
@@ -66,6 +68,7 @@ __all__ = [
     "GroundPlan",
     "ImportedMesh",
     "Joint",
+    "JointPlan",
     "Layout",
     "Linkage",
     "Marker",
@@ -73,7 +76,9 @@ __all__ = [
     "ModelReport",
     "OutOfRoomError",
     "Part",
+    "PartPlan",
     "PhysicsOptions",
+    "PickGuess",
     "Picture",
     "PlanError",
     "Playback",
@@ -89,6 +94,7 @@ __all__ = [
     "SensorPlan",
     "SimBackend",
     "SimError",
+    "SitePlan",
     "Skeleton",
     "Slider",
     "SourceError",
@@ -103,6 +109,7 @@ __all__ = [
     "create_backend",
     "decode_text",
     "find_backend",
+    "guess_picking",
     "guess_robot",
     "import_meshes",
     "inspect_model",

@@ -7,7 +7,7 @@ as zero in an env that lacks them, and ignore writes there.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from unisim.errors import PlanError, closest
@@ -94,6 +94,8 @@ class EntityLayout:
     lacking: Mapping[str, str]
     """For a part's name that only some variants have, one variant that lacks it."""
     other_joints: tuple[Joint, ...] = ()
+    mocap: Mapping[str, int] = field(default_factory=dict)
+    """For each body that a reset can place, its row in `ResetTerm.MOCAP_POS`."""
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unisim.errors import PlanError, closest
+from unisim.parts import PartPlan, SitePlan
 from unisim.terrain import TerrainPlan
 
 GROUND = "ground"
 
-Base = Literal["floating", "fixed"]
+Base = Literal["floating", "fixed", "mocap"]
 ByJoint = float | Mapping[str, float]
 
 
@@ -75,10 +76,16 @@ class EntityPlan:
     through each other. Without `scenery`, all of its file is left out but its floor and its tree
     with the most joints. The geoms that match `twisting`, or whose bodies do, get a `condim` of at
     least 4, so that their torsional friction acts.
+
+    `parts` make an entity without a file, and `sites` are added to any. With the base `mocap`, it
+    is fixed wherever `ResetTerm.MOCAP_POS` and `MOCAP_QUAT` put it. So are the bodies in `mocap`,
+    which hang on the world without a joint; the rest of such a file is not gathered under one root.
+    With `hard`, its contacts are as stiff as the time step allows, so that a grip does not sink in.
+    Its geoms then have priority, and so set the friction too.
     """
 
     name: str
-    source: Path | None  # None only for the entity whose sources are the plan's variants
+    source: Path | None  # None for one that has parts, or whose sources are the plan's variants
     pos: tuple[float, float, float] | None = None
     quat: tuple[float, float, float, float] | None = None
     actuators: tuple[ActuatorPlan, ...] = ()
@@ -87,6 +94,10 @@ class EntityPlan:
     self_collision: bool = True
     scenery: bool = True
     twisting: tuple[str, ...] = ()
+    parts: tuple[PartPlan, ...] = ()
+    sites: tuple[SitePlan, ...] = ()
+    mocap: tuple[str, ...] = ()
+    hard: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,12 +117,14 @@ class SensorPlan:
     point and the plane z = 0, 1 number. `position` is where the part is, 3 numbers: on a terrain,
     that tells which height to take off its clearance.
 
+    `touch` is the number of contacts with `against`, 1 number; by default, of the whole entity.
+
     `imu` is at sites or at bodies' origins, and has 10 numbers: a gyro's and an accelerometer's in
     the part's frame, and the quaternion of that frame.
     """
 
     name: str
-    kind: Literal["contact_force", "clearance", "position", "imu"]
+    kind: Literal["contact_force", "clearance", "position", "imu", "touch"]
     entity: str
     bodies: tuple[str, ...] = ()
     geoms: tuple[str, ...] = ()
@@ -195,8 +208,13 @@ class ScenePlan:
                     f"an entity cannot be called {entity.name!r}; use letters, digits and "
                     f"underscores, and not {GROUND!r}"
                 )
-            if entity.source is None and not self.is_varied(entity.name):
-                raise PlanError(f"entity {entity.name!r} has no source; give it a model file")
+            if entity.source is not None and entity.parts:
+                raise PlanError(f"entity {entity.name!r} has both a source and parts; keep one")
+            if entity.source is None and not entity.parts and not self.is_varied(entity.name):
+                raise PlanError(
+                    f"entity {entity.name!r} has no source; give it a model file, or parts"
+                )
+            _require_unique("part", [part.name for part in entity.parts])
             if entity.quat is not None and not any(entity.quat):
                 raise PlanError(f"entity {entity.name!r} has a zero quat; upright is (1, 0, 0, 0)")
         ground = [GROUND] if self.ground else []

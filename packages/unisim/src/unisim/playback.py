@@ -53,10 +53,16 @@ class Playback:
         )
 
     def render(
-        self, qpos: NDArray[np.floating], markers: Sequence[Sequence[Marker]] = ()
+        self,
+        qpos: NDArray[np.floating],
+        markers: Sequence[Sequence[Marker]] = (),
+        mocap: NDArray[np.floating] | None = None,
     ) -> NDArray[np.uint8]:
-        """RGB pictures (envs, height, width, 3), from a row of `qpos` for each of `env_ids`."""
-        return np.asarray(self._ask((np.asarray(qpos), markers)))
+        """RGB pictures (envs, height, width, 3), from a row of `qpos` for each of `env_ids`.
+
+        `mocap` (envs, mocap bodies, 7) has the positions and quaternions that resets gave those.
+        """
+        return np.asarray(self._ask((np.asarray(qpos), markers, mocap)))
 
     def close(self) -> None:
         self._worker.kill()

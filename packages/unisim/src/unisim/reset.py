@@ -12,13 +12,15 @@ Array: TypeAlias = Any
 class ResetTerm(enum.Enum):
     """The whole set of things that can be written, with the shape of one env's row.
 
-    The first three are state, which a restart wipes. The rest are model values, which last until
+    The first five are state, which a restart wipes. The rest are model values, which last until
     they are written again; constants that follow from them are derived by the backend.
     """
 
     QPOS = "qpos"  # (nq,)
     QVEL = "qvel"  # (nv,)
     BODY_WRENCH = "body_wrench"  # (bodies, 6): world force and torque at the centre of mass
+    MOCAP_POS = "mocap_pos"  # (mocap bodies, 3): in the world
+    MOCAP_QUAT = "mocap_quat"  # (mocap bodies, 4)
     BODY_MASS = "body_mass"  # (bodies,)
     BODY_INERTIA = "body_inertia"  # (bodies, 3): principal moments
     BODY_COM = "body_com"  # (bodies, 3): in the body's frame

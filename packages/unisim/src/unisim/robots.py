@@ -87,3 +87,29 @@ class RobotGuess:
     tyres: tuple[str, ...] = ()
     other_joint_pos: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     floor_m: float | None = None
+
+
+@dataclass(frozen=True)
+class PickGuess:
+    """A start for picking things up from the plane z = 0.
+
+    Attributes:
+        robot: an arm that looks down over its workspace, with the gripper open. Its entity has one
+            site, between the fingers: z points out of the hand, and they close along y.
+        travel: for a joint of each of the gripper's motors, its value when closed and when open.
+        fingers: the two bodies that grip.
+        opening_m: between the fingertips. A hinged jaw counts up to a swing of 45°.
+        reach_m: how far the site gets from the first joint, over the ground.
+        centre: of a square a third of that across, in which the arm best reaches straight down.
+        left: the axis of the world that points to the arm's left, as (x, y).
+        armature: what the joints of a gripper on a tendon need added, so as not to shake.
+    """
+
+    robot: RobotGuess
+    travel: Mapping[str, tuple[float, float]]
+    fingers: tuple[str, ...]
+    opening_m: float
+    reach_m: float
+    centre: tuple[float, float]
+    left: tuple[float, float]
+    armature: Mapping[str, float]

@@ -8,7 +8,7 @@ from unisim.fidelity import Difference
 from unisim.meshes import ImportedMesh
 from unisim.plan import Base, MeshOptions, ScenePlan
 from unisim.rig import Rig, RigPlan
-from unisim.robots import ModelReport, RobotGuess
+from unisim.robots import ModelReport, PickGuess, RobotGuess
 
 
 def bundle_sources(sources: Sequence[Path], folder: Path) -> list[Path]:
@@ -71,6 +71,13 @@ def guess_robot(source: Path, base: Base | None = None) -> RobotGuess:
     from unisim._robots.guessing import guess
 
     return guess(source, base)
+
+
+def guess_picking(source: Path) -> PickGuess:
+    """Find an arm's gripper, and where it can pick things up. Its z axis must be up."""
+    from unisim._robots.picking import guess_picking
+
+    return guess_picking(source)
 
 
 def open_rig(plan: RigPlan) -> Rig:

@@ -42,9 +42,14 @@ class Viewer:
         self.address: tuple[str, int] = self._page.address
         self.url = f"http://localhost:{self.address[1]}/"
 
-    def show(self, qpos: NDArray[np.floating], markers: Sequence[Sequence[Marker]] = ()) -> None:
-        """Send a row of `qpos` for each env, and update `controls`. It waits for about a frame."""
-        self._page.show(qpos, markers, self.controls)
+    def show(
+        self,
+        qpos: NDArray[np.floating],
+        markers: Sequence[Sequence[Marker]] = (),
+        mocap: NDArray[np.floating] | None = None,
+    ) -> None:
+        """Send what `Playback.render` takes, and update `controls`. It waits for about a frame."""
+        self._page.show(qpos, markers, mocap, self.controls)
 
     def close(self) -> None:
         self._page.close()

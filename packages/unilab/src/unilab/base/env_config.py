@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from unilab.base.part_config import PartCfg, SiteCfg
 from unilab.base.ray_config import RaySensorCfg
 from unilab.base.schema import Cfg, Count, Delay, Names, NonNegative, Positive, Range, Seed, Vec3
 from unilab.base.variants import FixedModelVariantsCfg
@@ -75,9 +76,15 @@ class EntityCfg(Cfg):
     #: name or pattern, in which a later entry wins
     actuators: dict[str, ActuatorCfg | None] = {}
     fit_primitives: bool = False  #: Replace its collision shapes with capsules
-    base: Literal["floating", "fixed"] | None = None  #: By default the file decides
+    #: By default the file decides, and `parts` float. `mocap` is fixed wherever a reset puts it
+    base: Literal["floating", "fixed", "mocap"] | None = None
     self_collision: bool = True  #: With `false`, its bodies pass through each other
     scenery: bool = True  #: With `false`, its file's obstacles and loose objects are left out
+    #: Simple shapes, in place of a `source`. The first is the root
+    parts: Annotated[dict[str, PartCfg | None], Field(max_length=1000)] = {}
+    sites: dict[str, SiteCfg | None] = {}  #: Frames and regions to add to it
+    mocap: Names = ()  #: Its file's bodies that a reset may place, each on its own
+    hard: bool = False  #: Its contacts are as stiff as they can be, so that grips do not sink in
 
 
 _Height = Annotated[float, Field(ge=0, le=2)]
@@ -175,8 +182,9 @@ class GroundCfg(Cfg):
 
 
 class SensorCfg(Cfg):
-    #: For each part: the net contact force in the world's frame, the gap to the ground, or an IMU
-    kind: Literal["contact_force", "clearance", "imu"]
+    #: For each part: the net contact force in the world's frame, the gap to the ground, an IMU, or
+    #: the number of contacts. With no part named, `touch` counts those of the whole entity
+    kind: Literal["contact_force", "clearance", "imu", "touch"]
     entity: str = "robot"  #: Whose parts it measures; with none named, its root
     bodies: Names = ()  #: Bodies to measure
     geoms: Names = ()  #: Geoms to measure, except for an `imu`

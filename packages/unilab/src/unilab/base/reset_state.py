@@ -42,7 +42,7 @@ class ResetTransaction:
         self._masks: dict[ResetTerm, Tensor] = {}
         self._staged: dict[ResetTerm, Tensor] = {}
         self._layers: list[Layer] = []
-        self._wrench: Tensor | None = None
+        self._unread: dict[ResetTerm, Tensor] = {}
         self._start = {term: bridge.table(term).clone() for term in _READINGS}
         self.start_qpos = self._start[ResetTerm.QPOS]
         """Where a restarted env stands unless an event moves it. Entities fill in their poses."""
@@ -64,16 +64,29 @@ class ResetTransaction:
 
     def staged(self, term: ResetTerm) -> Tensor:
         """A state term as it will be after the commit."""
-        if term is ResetTerm.BODY_WRENCH:
-            if self._wrench is None:
+        if term not in _READINGS:  # only we change it, so we keep it
+            if term not in self._unread:
                 self._require(term)
+                self._start[term] = self._bridge.table(term).clone()
                 with self._state.owned_by("env"):
-                    self._wrench = self._state.keep("wrench", self._bridge.table(term).clone())
-                self._start[term] = self._wrench.clone()
-            return self._wrench
+                    name = term.value.removeprefix("body_")
+                    self._unread[term] = self._state.keep(name, self._start[term].clone())
+            return self._unread[term]
         if term not in self._staged:
             self._staged[term] = self._bridge.read(_READINGS[term]).clone()
         return self._staged[term]
+
+    def start(self, term: ResetTerm) -> Tensor:
+        """A state term in a restarted env, unless an event changes it."""
+        if term not in self._start:
+            self.staged(term)
+        return self._start[term]
+
+    def mocap_poses(self) -> Tensor | None:
+        """(num_envs, mocap bodies, 7), once an event has placed any."""
+        if ResetTerm.MOCAP_POS not in self._unread:
+            return None
+        return torch.cat([self.staged(ResetTerm.MOCAP_POS), self.staged(ResetTerm.MOCAP_QUAT)], 2)
 
     def write_state(
         self, term: ResetTerm, mask: Tensor, columns: Index, values: Tensor | float

@@ -28,7 +28,10 @@ from unilab.base.errors import ConfigError
 from unisim import closest
 
 _OURS = ("unilab", "unisim", "mjbatch")
-_TERM_MODULES = ("unilab.terms.", "unilab.tasks.lift.", "unilab.tasks.reach.", "unilab.tasks.turn.")
+_TERM_MODULES = (
+    "unilab.terms.",
+    *(f"unilab.tasks.{name}." for name in ("lift", "place", "reach", "turn")),
+)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""Write a project around a robot: a task that walks, drives on wheels, or reaches from a base.
+"""Write a project around a robot: a task that walks, drives on wheels, reaches, or picks things up.
 
 examples:
   unilab init go2.urdf
   unilab init arm.urdf --base fixed --out my_arm
+  unilab init arm.xml --task pick --objects my_meshes
   unilab init menagerie:unitree_go1
 """
 
@@ -21,22 +22,36 @@ _log = logging.getLogger("unilab")
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument(
-        "--out", type=Path, help="the folder (default: NAME_walk, NAME_drive or NAME_reach)"
-    )
+    add = parser.add_argument
+    add("--task", choices=["pick"], help="put a cube in a bin (default: what the robot suits)")
+    add("--objects", type=Path, metavar="DIR", help="pick this folder's meshes, and not a cube")
+    add("--out", type=Path, help="the folder (default: NAME_walk, _drive, _reach or _pick)")
 
 
 def run(args: Namespace) -> None:
+    from unilab.authoring.picking import find_objects, pick_text
     from unilab.authoring.projects import kind_of, task_text, write_project
+    from unilab.base.errors import ConfigError
     from unilab.config.builtin import MENAGERIE_PREFIX, ROBOT_PREFIX
-    from unisim import guess_robot
+    from unisim import PickGuess, guess_picking, guess_robot
 
     path = model_path(args.model)
-    guess = guess_robot(path, args.base)
-    name, kind = re.sub(r"[^\w-]+", "_", path.name.partition(".")[0]) or "robot", kind_of(guess)
+    if args.objects and not args.task:
+        raise ConfigError("--objects are for picking; add --task pick")
+    if args.task and args.base == "floating":
+        raise ConfigError("an arm that picks is fixed to the ground; leave out --base")
+    guess = guess_picking(path) if args.task else guess_robot(path, args.base)
+    kind = "pick" if isinstance(guess, PickGuess) else kind_of(guess)
+    name = re.sub(r"[^\w-]+", "_", path.name.partition(".")[0]) or "robot"
     task = (args.out or Path(f"{name}_{kind}")) / f"{kind}.yaml"
     by_name = args.model.startswith((ROBOT_PREFIX, MENAGERIE_PREFIX))
-    text, reasons = task_text(guess, name, args.model if by_name else _seen_from(task, path))
+    source = args.model if by_name else _seen_from(task, path)
+    if isinstance(guess, PickGuess):
+        folder = args.objects and args.objects.expanduser().resolve()
+        objects = folder and find_objects(folder, _seen_from(task, folder))
+        text, reasons = pick_text(guess, name, source, objects)
+    else:
+        text, reasons = task_text(guess, name, source)
     write_project(task, text)
     print(f"Wrote {task}, with these guesses:")
     for topic, reason in reasons.items():

@@ -59,6 +59,10 @@ def make_plan(cfg: EnvCfg, rank: int = 0, world_size: int = 1) -> ScenePlan:
             entity.self_collision,
             entity.scenery,
             _twisting(cfg, name),
+            tuple(part.plan(key) for key, part in enabled(entity.parts).items()),
+            tuple(site.plan(key) for key, site in enabled(entity.sites).items()),
+            entity.mocap,
+            entity.hard,
         )
         for name, entity in enabled(scene.entities).items()
     )

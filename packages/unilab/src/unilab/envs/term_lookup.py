@@ -42,6 +42,12 @@ from unilab.terms.motion import observations as motion_observations
 from unilab.terms.motion import rewards as motion_rewards
 from unilab.terms.motion import scores as motion_scores
 from unilab.terms.motion import terminations as motion_terminations
+from unilab.terms.objects import commands as object_commands
+from unilab.terms.objects import curricula as object_curricula
+from unilab.terms.objects import events as object_events
+from unilab.terms.objects import observations as object_observations
+from unilab.terms.objects import rewards as object_rewards
+from unilab.terms.objects import scores as object_scores
 from unisim import closest
 
 
@@ -72,13 +78,13 @@ class TermKind:
 
 KINDS = {
     "action": TermKind((actions, motion_actions), ActionTerm),
-    "command": TermKind((commands, motion_commands), CommandTerm),
-    "observation": TermKind((observations, motion_observations)),
-    "reward": TermKind((rewards, motion_rewards)),
+    "command": TermKind((commands, motion_commands, object_commands), CommandTerm),
+    "observation": TermKind((observations, motion_observations, object_observations)),
+    "reward": TermKind((rewards, motion_rewards, object_rewards)),
     "termination": TermKind((terminations, motion_terminations)),
-    "event": TermKind((events, randomization), arguments=("env", "mask")),
-    "curriculum": TermKind((curricula,), arguments=("env", "ended")),
-    "score": TermKind((scores, motion_scores), ScoreTerm),
+    "event": TermKind((events, object_events, randomization), arguments=("env", "mask")),
+    "curriculum": TermKind((curricula, object_curricula), arguments=("env", "ended")),
+    "score": TermKind((scores, motion_scores, object_scores), ScoreTerm),
     "motor": TermKind((), Term, ("env", "control", "pos", "vel"), ("env", "joints")),
 }
 

@@ -34,3 +34,24 @@ class EpisodeMean(ScoreTerm):
 
     def result(self, envs: Tensor) -> float:
         return float((self._sum / self._steps)[envs].nanmean())
+
+
+class Sustained(ScoreTerm):
+    """The share of episodes in which `holds` was true for `seconds` on end, or up to their end."""
+
+    def __init__(self, env: Env, seconds: float, at_the_end: bool = False) -> None:
+        self._samples = round(seconds / env.step_dt) + 1  # one more than steps spans the time
+        self._at_the_end = at_the_end
+        self._streak = env.buffer("streak")
+        self._succeeded = env.buffer("succeeded", dtype=torch.bool)
+
+    @abstractmethod
+    def holds(self, env: Env) -> Tensor: ...
+
+    def update(self, env: Env, running: Tensor) -> None:
+        self._streak.add_(1).mul_(running & self.holds(env))
+        counts = env.terminations.truncated if self._at_the_end else running
+        self._succeeded |= counts & (self._streak >= self._samples)
+
+    def result(self, envs: Tensor) -> float:
+        return float(self._succeeded[envs].float().mean())

@@ -20,6 +20,7 @@ from unilab.base.reset_state import ResetTransaction
 from unilab.base.rotations import quat_mul, quat_to_matrix, rotate, rotate_back
 from unilab.base.state import StateStore
 from unilab.base.tensors import Index, as_index
+from unilab.scene.mounts import FreeMount, MocapMount, Mount
 from unilab.scene.poses import evaluate, find_followers, geared_pose, other_joint_poses
 from unisim import Actuator, Constant, Joint, Part, PlanError, Reading, ResetTerm, match_names
 
@@ -63,6 +64,7 @@ class Entity:
             "site": layout.sites,
         }
         self._indices: dict[tuple[str, tuple[str, ...]], Index] = {}
+        self._mounts: dict[str | None, Mount] = {}
         self._site_frames: dict[str, tuple[int, Tensor, Tensor]] = {}
         self._qpos = self._index([joint.qpos for joint in layout.joints])
         self._dofs = self._index([joint.dof for joint in layout.joints])
@@ -285,12 +287,26 @@ class Entity:
 
     @property
     def default_root_pose(self) -> tuple[Tensor, Tensor]:
-        pose = self._transaction.start_qpos[:, self._root_columns()[0]]
-        return pose[:, :3], pose[:, 3:]
+        return self.mount().default
 
     def write_root_pose(self, mask: Tensor, pos_w: Tensor, quat_w: Tensor) -> None:
-        pose = torch.cat([pos_w, quat_w], dim=1)
-        self._transaction.write_state(ResetTerm.QPOS, mask, self._root_columns()[0], pose)
+        self.mount().write(mask, pos_w, quat_w)
+
+    def mount(self, body: str | None = None) -> Mount:
+        """By which a reset places the root, or one of the entity's mocap bodies."""
+        if body not in self._mounts:
+            names = {part.column: part.name for part in self.layout.bodies}
+            root = names[self.layout.root_body]
+            name = root if body is None else self.layout.bodies[self.find_one("body", body)].name
+            if name in self.layout.mocap:
+                self._mounts[body] = MocapMount(self._transaction, self.layout.mocap[name])
+            elif name == root:
+                self._mounts[body] = FreeMount(self._transaction, self._root_columns()[0])
+            else:
+                raise ConfigError(
+                    f"{name!r} cannot be placed; list it in env.scene.entities.{self.name}.mocap"
+                )
+        return self._mounts[body]
 
     def add_root_velocity(self, mask: Tensor, linear_w: Tensor, angular_b: Tensor) -> None:
         """Add to the root's velocity, which is zero in an env that is being reset."""
@@ -336,7 +352,8 @@ class Entity:
         if qpos is None or dof is None:
             raise ConfigError(
                 f"{self.name} is fixed to the world, so its root cannot be moved; "
-                "give its first body a <freejoint/>, or remove this term"
+                "give its first body a <freejoint/>, or remove this term. "
+                "With `base: mocap`, a reset can place it"
             )
         return slice(qpos, qpos + 7), slice(dof, dof + 6)
 

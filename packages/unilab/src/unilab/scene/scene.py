@@ -90,6 +90,10 @@ class Scene:
         """A `contact_force` sensor's forces, (num_envs, parts, 3)."""
         return self._sensor_of_kind(name, "contact_force").unflatten(1, (-1, 3))
 
+    def touches(self, name: str) -> Tensor:
+        """Whether each of a `touch` sensor's parts has a contact, (num_envs, parts)."""
+        return self._sensor_of_kind(name, "touch") > 0
+
     def contact_times(self, name: str) -> ContactTimes:
         """A `contact_force` sensor's air and contact times, kept from the first call on."""
         if name not in self._contact_times:

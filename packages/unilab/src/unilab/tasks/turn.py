@@ -6,12 +6,13 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from unilab.base.rotations import quat_conjugate, quat_mul, quat_to_rotation_vector
 from unilab.base.schema import Range
 from unilab.base.tensors import assign
 from unilab.managers.env import Env
 from unilab.managers.score import ScoreTerm
 from unilab.managers.term import Term
+from unilab.terms.objects.observations import relative_axis
+from unilab.terms.objects.symmetry import turn_between
 
 Direction = Literal["clockwise", "counterclockwise"]
 
@@ -24,9 +25,9 @@ class _TurnMeter:
         self._last = env.keep("last_quat", self._object.root_quat_w.clone())
 
     def look(self) -> Tensor:
-        change = quat_mul(self._object.root_quat_w, quat_conjugate(self._last))
+        turn = turn_between(self._last, self._object.root_quat_w)
         self._last.copy_(self._object.root_quat_w)
-        return self._sign * quat_to_rotation_vector(change)[:, 2]
+        return self._sign * turn[:, 2]
 
     def reset(self, mask: Tensor) -> None:
         assign(self._last, mask, self._object.root_quat_w)
@@ -55,7 +56,7 @@ def off_centre(env: Env, entity: str = "object") -> Tensor:
 
 def tilt(env: Env, entity: str = "object") -> Tensor:
     """1 - cos of the object's tilt."""
-    return 1 - env.scene[entity].root_matrix_w[:, 2, 2]
+    return 1 - relative_axis(env, entity, "z")[:, 2]
 
 
 class Turns(ScoreTerm):

@@ -1,6 +1,6 @@
 """Action terms. Each drives the actuators of the matching joints, in the order of `joints`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import torch
 from pydantic import Field
@@ -9,10 +9,13 @@ from torch import Tensor
 from unilab.base.errors import ConfigError
 from unilab.base.rotations import rotate
 from unilab.base.schema import ALL, Names, Positive, Vec3
-from unilab.base.tensors import Chosen, as_index, assign, constant
+from unilab.base.tensors import Chosen, as_index, assign, constant, may_have
 from unilab.managers.action import ActionTerm, Servos, driven
 from unilab.managers.env import Env
 from unisim import Constant
+
+_Axis = Literal["x", "y", "z", "rx", "ry", "rz"]
+_AXES: tuple[_Axis, ...] = get_args(_Axis)
 
 
 class JointPosition(ActionTerm):
@@ -118,6 +121,11 @@ class DifferentialIk(ActionTerm):
     The action, clipped to ±1, is a translation and a rotation in the site's frame or the world's.
     With `keep_z_along`, the site's z axis is steered to that world direction, and the rotation is
     one number, a turn about that axis. All of `joints` must lie between the site and the root.
+
+    For an arm with fewer than six joints, `axes` chooses among x, y, z, rx, ry and rz. The action
+    has one number for each, and the others are free to drift. `rotation_weight` is the metres of
+    error that count as much as a radian. Targets stay within the joints' limits, and with
+    `redistribute`, the other joints make up for one that meets its limit.
     """
 
     def __init__(
@@ -131,10 +139,20 @@ class DifferentialIk(ActionTerm):
         frame: Literal["site", "world"] = "site",
         keep_z_along: Vec3 | None = None,
         damping: Positive = 0.05,
+        axes: Annotated[tuple[_Axis, ...], Field(min_length=1)] | None = None,
+        rotation_weight: Positive = 1.0,
+        redistribute: bool = False,
     ) -> None:
         self._robot = robot = env.scene[entity]
         self.actuators, places = driven(robot, joints, "position")
-        self.dim = 6 if keep_z_along is None else 4
+        steered = () if keep_z_along is None else ("rx", "ry")
+        axes = axes or tuple(axis for axis in _AXES if axis not in steered)
+        if len(set(axes) | set(steered)) < len(axes) + len(steered):
+            raise ConfigError("name each of `axes` once; keep_z_along takes rx and ry for itself")
+        self.dim, self._redistribute = len(axes), redistribute
+        self._axes = as_index([_AXES.index(axis) for axis in axes], env.device)
+        weights = [(1, rotation_weight)[len(a) - 1] * (a in (*axes, *steered)) for a in _AXES]
+        self._weights = None if weights == [1] * 6 else torch.tensor(weights, device=env.device)
         moving_the_site = robot.bodies_up_from(robot.site_frame(site)[0])
         for joint in (robot.layout.joints[place] for place in places):
             if joint.body not in moving_the_site:
@@ -163,15 +181,34 @@ class DifferentialIk(ActionTerm):
         return torch.cat([linear, axes * ~self._slides], dim=2).mT
 
     def __call__(self, env: Env, action: Tensor) -> Tensor:
-        action, axes = action.clamp(-1, 1), self._robot.site_matrix_w(self._site)
-        move, turn = action[:, :3] * self._translation_m, action[:, 3:] * self._rotation_rad
+        axes, twist = self._robot.site_matrix_w(self._site), action.new_zeros(len(action), 6)
+        twist[:, self._axes] = action.clamp(-1, 1)
+        move, turn = twist[:, :3] * self._translation_m, twist[:, 3:] * self._rotation_rad
         if self._in_site_frame:
             move = rotate(axes, move)
         if self._direction is not None:
-            turn = axes[..., 2] * turn + torch.linalg.cross(axes[..., 2], self._direction)
+            turn = axes[..., 2] * turn[:, 2:] + torch.linalg.cross(axes[..., 2], self._direction)
         elif self._in_site_frame:
             turn = rotate(axes, turn)
         jacobian, step = self.jacobian(), torch.cat([move, turn], dim=1)
+        if self._weights is not None:
+            rows = torch.cat([jacobian, step[..., None]], dim=2).unflatten(1, (2, 3))
+            if self._in_site_frame:
+                rows = axes.mT[:, None] @ rows
+            elif self._direction is not None:
+                rows[:, 1] = axes.mT @ rows[:, 1]
+            rows = rows.flatten(1, 2) * self._weights[:, None]
+            jacobian, step = rows[..., :-1], rows[..., -1]
+        pose = self._robot.joint_pos[:, self._ids]
+        wanted = pose + self._solve(jacobian, step)
+        target = wanted.clamp(*self._limits)
+        if self._redistribute and may_have(stopped := target != wanted):
+            fixed = (target - pose) * stopped
+            rest = step - (jacobian * fixed[:, None]).sum(2)
+            target = pose + fixed + self._solve(jacobian * ~stopped[:, None], rest)
+            target.clamp_(*self._limits)
+        return target
+
+    def _solve(self, jacobian: Tensor, step: Tensor) -> Tensor:
         pull = torch.linalg.solve_ex(jacobian @ jacobian.mT + self._regularizer, step).result
-        target = self._robot.joint_pos[:, self._ids] + (jacobian * pull[..., None]).sum(1)
-        return target.clamp_(*self._limits)
+        return (jacobian * pull[..., None]).sum(1)

@@ -30,13 +30,14 @@ def reset_root_state_uniform(
     roll: Range = _NONE,
     pitch: Range = _NONE,
     yaw: Range = _NONE,
+    body: str | None = None,
 ) -> None:
-    """Move and turn the root from its default pose, along and about the world's axes."""
-    body, chosen = env.scene[entity], env.chosen(mask)
+    """Move and turn the root, or a mocap `body`, from its default pose, by the world's axes."""
+    mount, chosen = env.scene[entity].mount(body), env.chosen(mask)
     draw = chosen.uniform(env.rng, x, y, z, roll, pitch, yaw)
-    pos, quat = map(chosen.take, body.default_root_pose)
+    pos, quat = map(chosen.take, mount.default)
     pose = pos + draw[:, :3], quat_mul(quat_from_euler(draw[:, 3:]), quat)
-    body.write_root_pose(mask, *map(chosen.spread, pose))
+    mount.write(mask, *map(chosen.spread, pose))
 
 
 def reset_joints_by_offset(

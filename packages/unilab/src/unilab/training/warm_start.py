@@ -134,8 +134,10 @@ def _parts(env: ManagerBasedRlEnv, term: Tree, contract: Tree) -> dict[str, Unit
             entity = env.scene[params["entity"]]
             bodies = [entity.layout.bodies[i].name for i in entity.find("body", params["bodies"])]
             grid = [
-                np.linspace(*params[axis], count) if count > 1 else [np.mean(params[axis])]
-                for axis, count in zip("xy", params["points"], strict=True)
+                np.linspace(low, high, count) if count > 1 else [(low + high) / 2]
+                for (low, high), count in zip(
+                    (params["x"], params["y"]), params["points"], strict=True
+                )
             ]
             points = product(bodies or ["the root"], *grid)
             names = [f"({x:z.3f}, {y:z.3f}) from {body}" for body, x, y in points]

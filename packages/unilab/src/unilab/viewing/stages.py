@@ -50,13 +50,14 @@ class Stage:
         if isinstance(self.policy, Policy):
             self.policy.reset(ended)
 
-    def pose(self) -> tuple[NDArray[np.floating], list[list[Marker]]]:
-        """Each env's `qpos`, and the markers of its commands and rays."""
+    def pose(self) -> tuple[NDArray[np.floating], list[list[Marker]], NDArray[np.floating] | None]:
+        """Each env's `qpos`, the markers of its commands and rays, and its mocap bodies' poses."""
         env, commands = self.env, self.env.commands.terms.values()
         markers = [[m for c in commands for m in c.markers(env, i)] for i in range(env.num_envs)]
         for sensor in env.scene.ray_sensors.values():
             markers = [a + b for a, b in zip(markers, sensor.markers(), strict=True)]
-        return env.bridge.read(Reading.QPOS).cpu().numpy(), markers
+        qpos, mocap = env.bridge.read(Reading.QPOS), env.transaction.mocap_poses()
+        return qpos.cpu().numpy(), markers, None if mocap is None else mocap.cpu().numpy()
 
     def pictures(self) -> list[list[Picture]]:
         """What each env's ray sensors see."""

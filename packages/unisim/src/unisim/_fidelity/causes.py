@@ -122,14 +122,20 @@ class Causes:
 
     def _is_base_and_neighbour(self, names: list[str]) -> bool:
         model, bodies = self.file.model, self.file.ids["body"]
-        if not ((self._is_urdf or self.entity.base == "fixed") and bodies.keys() >= set(names)):
+        if not (
+            (self._is_urdf or self.entity.base in ("fixed", "mocap"))
+            and bodies.keys() >= set(names)
+        ):
             return False
         base, link = sorted(model.body_weldid[[bodies[name] for name in names]])
-        return bool(base == 0 and model.body_weldid[model.body_parentid[link]] == 0)
+        is_still = base == 0 or model.body_mocapid[base] >= 0
+        return bool(is_still and model.body_weldid[model.body_parentid[link]] == base)
 
     def _geom(self, fact: Fact, before: Any, after: Any) -> Cause | None:
         if fact.part == GROUND:
             return "asked", "the task's ground replaces the file's floor"
+        if self.entity.hard and fact.quantity in ("geom_solref", "geom_solimp", "geom_priority"):
+            return "asked", "the task has hard: true"
         if self.entity.twisting and fact.quantity == "geom_condim" and after == 4:
             return "asked", "the task draws its torsional friction"
         return ("asked", "the task has fit_primitives") if self.entity.fit_primitives else None
@@ -167,10 +173,10 @@ class Causes:
 
     def _other(self, fact: Fact, before: Any, after: Any) -> Cause | None:
         if fact.quantity == "mocap" and before:
-            return "known", "the parts of a fixed scene are placed together, and none is moved"
+            return "known", "a fixed scene is placed as a whole, unless its entity has `mocap`"
         if fact[::2] == ("site", PRESENCE) and before is None:
             is_an_imus = any(f"/{sensor.name}/" in fact.part for sensor in self.plan.sensors)
-            if fact.part in OBJECT_SITES or is_an_imus:
+            if is_an_imus or fact.part in (*OBJECT_SITES, *(s.name for s in self.entity.sites)):
                 return "asked", "terms and sensors need it, and it has no effect on the physics"
         if fact[::2] == ("sensor", PRESENCE) and after is None:
             model, sensor = self.file.model, self.file.ids["sensor"][fact.part]

@@ -121,11 +121,13 @@ def _mounted(
         )
     name_the_nameless("joint", spec.joints)
     name_the_nameless("actuator", spec.actuators)
-    if entity.pos is not None or entity.quat is not None:
+    is_moved = entity.pos is not None or entity.quat is not None
+    if is_moved or entity.mocap or entity.base == "mocap":
         if has_ground and not floating_body(spec):  # the floor would move with it
             drop_floors(spec, FloorContacts())
         spec = place(spec, entity)
-        found.append((Fact("root", "", "place"), ("asked", "the task has a pos or a quat")))
+        cause = "the task has a pos or a quat" if is_moved else "the task places it as a mocap body"
+        found.append((Fact("root", "", "place"), ("asked", cause)))
     return spec, found
 
 

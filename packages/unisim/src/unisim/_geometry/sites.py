@@ -40,7 +40,15 @@ def add_object_sites(spec: mujoco.MjSpec) -> None:
     boxes |= {name: tables[index % len(tables)] for index, name in enumerate(REST_SITES)}
     body = spec.bodies[1]
     for name in missing:
-        _add_site(body, name, boxes[name])
+        add_site(body, name, boxes[name])
+
+
+def add_bounds(spec: mujoco.MjSpec) -> None:
+    """Give a mocap entity `bounds` along its own axes, with its joints at zero."""
+    world = spec.worldbody
+    if spec.site("bounds") is None and len(world.bodies) == 1 and spec.geoms[len(world.geoms) :]:
+        box = enclosing_box(np.eye(3), Shape(spec.copy().compile()).reach)
+        add_site(world.bodies[0], "bounds", box)
 
 
 def _is_one_free_body(spec: mujoco.MjSpec) -> bool:
@@ -69,7 +77,7 @@ def _table_frames(shape: Shape, downs: Array, axes: Array) -> list[Box]:
     return [Box(at, frame, _REST_SITE_SIZE) for at, frame in zip(origins, frames, strict=True)]
 
 
-def _add_site(body: mujoco.MjsBody, name: str, box: Box) -> None:
+def add_site(body: mujoco.MjsBody, name: str, box: Box) -> None:
     quat = np.empty(4)
     mujoco.mju_mat2Quat(quat, box.axes.T.ravel())
     site = body.add_site()

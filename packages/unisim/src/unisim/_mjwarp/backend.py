@@ -38,6 +38,7 @@ from unisim.reset import Array, ResetPayload, ResetTerm
 
 _log = logging.getLogger("unisim")
 
+_MOCAP_FIELDS = ("mocap_pos", "mocap_quat")
 _SNAPSHOT_FIELDS = (
     *("time", "qpos", "qvel", "act", "ctrl", "qacc_warmstart", "xfrc_applied"),
     *("history", "plastic"),
@@ -164,15 +165,15 @@ class MjwarpBackend(SimBackend):
         order = np.argsort(np.concatenate([worlds.group.envs for worlds in self._groups]))
         return {
             name: np.concatenate([getattr(w.data, name).numpy() for w in self._groups])[order]
-            for name in _SNAPSHOT_FIELDS
+            for name in _SNAPSHOT_FIELDS + _MOCAP_FIELDS * bool(self._groups[0].model.nmocap)
         }
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         with wp.ScopedDevice(self._device):
             wp.synchronize_device()  # the caller may still be reading the frame
             for worlds in self._groups:
-                for name in _SNAPSHOT_FIELDS:
-                    if (target := getattr(worlds.data, name)).size:
+                for name in _SNAPSHOT_FIELDS + _MOCAP_FIELDS:
+                    if name in snapshot and (target := getattr(worlds.data, name)).size:
                         assign(target, snapshot[name][worlds.group.envs])
                 worlds.diverged.zero_()
             self._publish_all()

@@ -237,7 +237,7 @@ def aim_rays(
     starts: wp.array2d[wp.vec3],
     directions: wp.array2d[wp.vec3],
     wanted: wp.array2d[bool],
-):
+) -> None:
     world, ray = wp.tid()
     pose = poses[envs[world]]
     turn = wp.normalize(wp.quat(pose[4], pose[5], pose[6], pose[3]))
@@ -249,7 +249,7 @@ def aim_rays(
 @wp.kernel
 def report_rays(
     envs: wp.array[int], found: wp.array2d[float], reach: float, distances: wp.array2d[float]
-):
+) -> None:
     world, ray = wp.tid()
     distance = found[world, ray]
     distances[envs[world], ray] = wp.where(distance >= 0.0, wp.min(distance, reach), reach)

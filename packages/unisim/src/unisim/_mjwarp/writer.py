@@ -105,6 +105,8 @@ class TermWriter:
 
     def write(self, term: ResetTerm, mask: wp.array, rows: wp.array) -> None:
         worlds, target = self._worlds, self._targets[term]
+        if not target.size:
+            return
         ids, columns, entries = worlds.same_ids, 1, 1
         if term in self._ids:
             ids, columns, entries = self._ids[term], rows.shape[1], target.shape[1]

@@ -61,6 +61,7 @@ class MujocoBackend(SimBackend):
         )
         model = scene.pools.pools[0].model
         self._state = _SNAPSHOT_FIELDS + tuple(f for f in _RARE_STATE if getattr(model, f"n{f}"))
+        self._state += ("mocap_pos", "mocap_quat") if model.nmocap else ()
         self._force = np.zeros((plan.num_envs, scene.layout.nu), np.float32)
         self._views: dict[Reading, Array] = {}
         self._writer.hold_pose(np.arange(plan.num_envs))
@@ -98,7 +99,7 @@ class MujocoBackend(SimBackend):
             self._batch.reset(restarted, _NO_STAGE)
             self._diverged[restarted] = False
         for term, (mask, rows) in payload.writes.items():
-            if len(ids := mask.nonzero()[0]):
+            if rows.size and len(ids := mask.nonzero()[0]):
                 self._writer.write(term, ids, rows[ids])
                 touched[ids] = True
                 if term in NEED_SET_CONST:

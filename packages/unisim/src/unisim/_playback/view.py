@@ -53,9 +53,16 @@ class View:
         self._camera.distance = camera.distance
         self._camera.azimuth, self._camera.elevation = camera.azimuth_deg, camera.elevation_deg
 
-    def draw(self, qpos: NDArray[np.floating], markers: Sequence[Marker]) -> NDArray[np.uint8]:
+    def draw(
+        self,
+        qpos: NDArray[np.floating],
+        markers: Sequence[Marker],
+        mocap: NDArray[np.floating] | None,
+    ) -> NDArray[np.uint8]:
         model, data, scene = self._model, self._data, self._scene
         data.qpos[:] = qpos
+        if mocap is not None:
+            data.mocap_pos[:], data.mocap_quat[:] = mocap[:, :3], mocap[:, 3:]
         mujoco.mj_fwdKinematics(model, data)
         self._camera.lookat[:] = self._target + data.xpos[self._followed] * (1, 1, 0)
         if self._climbs:

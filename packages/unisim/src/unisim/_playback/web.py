@@ -47,10 +47,17 @@ class Page:
         self._look_at(0 if len(grid.origins) == 1 or grid.map_size else None)
 
     def show(
-        self, qpos: NDArray[np.floating], markers: Sequence[Sequence[Marker]], controls: Controls
+        self,
+        qpos: NDArray[np.floating],
+        markers: Sequence[Sequence[Marker]],
+        mocap: NDArray[np.floating] | None,
+        controls: Controls,
     ) -> None:
         viewer = self._viewer
         viewer.data.qpos[:] = self._grid.qpos(qpos)
+        if mocap is not None:
+            viewer.data.mocap_pos[:] = (mocap[..., :3] + self._grid.origins[:, None]).reshape(-1, 3)
+            viewer.data.mocap_quat[:] = mocap[..., 3:].reshape(-1, 4)
         viewer.extra_geoms[:] = [
             draw_marker(mujoco.MjvGeom(), marker, origin)
             for origin, of_env in zip(self._grid.origins, markers, strict=False)

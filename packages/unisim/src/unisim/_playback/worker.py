@@ -26,9 +26,10 @@ def main() -> None:
             return answer(error)
         answer(list(dict.fromkeys(note for view in views.values() for note in view.notes)))
         while requests.peek(1):
-            qpos, markers = pickle.load(requests)
-            envs = zip(variants, qpos, markers or [()] * len(variants), strict=True)
-            answer(np.stack([views[variant].draw(row, marks) for variant, row, marks in envs]))
+            qpos, markers, mocap = pickle.load(requests)
+            mocap = [None] * len(variants) if mocap is None else mocap
+            envs = zip(variants, qpos, markers or [()] * len(variants), mocap, strict=True)
+            answer(np.stack([views[variant].draw(*state) for variant, *state in envs]))
     return None
 
 

@@ -11,6 +11,7 @@ from unisim._geometry.meshes import cross, norm
 from unisim._robots.legs import Leg
 from unisim._robots.robot import Robot
 from unisim._robots.wheels import Wheel
+from unisim._scene.servos import moved_joints
 from unisim.plan import ActuatorPlan
 
 Gains = dict[int, tuple[float, float]]
@@ -79,6 +80,31 @@ def servos(robot: Robot, gains: Gains) -> tuple[ActuatorPlan, ...]:
         ActuatorPlan(tuple(joints), stiffness=stiffness, damping=damping, armature=armature)
         for (stiffness, damping, armature), joints in groups.items()
     )
+
+
+def steadying_armature(robot: Robot, actuator: int, timestep_s: float) -> float:
+    """The rotor inertia that a servo's joint needs, if its file gives it too little. Else 0.
+
+    At its force limit a servo's damping is integrated explicitly, and so shakes a light joint.
+    """
+    model = robot.model
+    joints = list(moved_joints(model, actuator))
+    is_limited = model.actuator_forcelimited[actuator] or model.jnt_actfrclimited[joints].any()
+    needed = -model.actuator_biasprm[actuator, 2] * model.actuator_gear[actuator, 0] ** 2
+    needed *= timestep_s / 2
+    if is_limited and (model.dof_armature[model.jnt_dofadr[joints]] < needed / 2).any():
+        return float(f"{needed:.2g}")
+    return 0.0
+
+
+def steadied_servos(robot: Robot, joints: list[int], timestep_s: float) -> tuple[ActuatorPlan, ...]:
+    """Those of the file's own position servos that need a `steadying_armature`."""
+    groups, names = defaultdict(list), [robot.name(joint) for joint in joints]
+    for each in robot.actuators:
+        is_servo = each.kind == "position" and each.joint in names
+        if is_servo and (armature := steadying_armature(robot, each.column, timestep_s)):
+            groups[armature].append(str(each.joint))
+    return tuple(ActuatorPlan(tuple(group), armature=value) for value, group in groups.items())
 
 
 def with_speed_limits(robot: Robot, groups: tuple[ActuatorPlan, ...]) -> tuple[ActuatorPlan, ...]:

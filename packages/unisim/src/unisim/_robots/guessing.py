@@ -12,7 +12,14 @@ from unisim._diagnostics import diagnosing, some
 from unisim._formats.plain import find_start, inner_joints, read_plain
 from unisim._formats.sources import is_mesh, is_urdf
 from unisim._geometry.meshes import Array, norm
-from unisim._robots.gains import holding_gains, leg_gains, servos, wheel_servos, with_speed_limits
+from unisim._robots.gains import (
+    holding_gains,
+    leg_gains,
+    servos,
+    steadied_servos,
+    wheel_servos,
+    with_speed_limits,
+)
 from unisim._robots.legs import (
     Leg,
     find_legs,
@@ -28,7 +35,10 @@ from unisim.errors import SourceError
 from unisim.plan import ActuatorPlan, Base, EntityPlan, PhysicsOptions
 from unisim.robots import RobotGuess
 
-_PHYSICS = PhysicsOptions(timestep_s=0.005, integrator="implicitfast", cone="pyramidal", impratio=1)
+TIMESTEP_S = 0.005
+_PHYSICS = PhysicsOptions(
+    timestep_s=TIMESTEP_S, integrator="implicitfast", cone="pyramidal", impratio=1
+)
 _ELLIPTIC = mujoco.mjtCone.mjCONE_ELLIPTIC
 _DROP_M = 0.005
 _STICKY_M = 0.03  # torsional over sliding friction, from which a foot hinders turning
@@ -196,7 +206,8 @@ def _reacher(robot: Robot, drivable: list[int], key: str, pose: Array) -> RobotG
         if bare
         else "The file's own position servos are kept.",
     }
-    entity = replace(robot.entity, actuators=servos(robot, holding_gains(robot, bare)))
+    steadied = steadied_servos(robot, drivable, TIMESTEP_S)
+    entity = replace(robot.entity, actuators=servos(robot, holding_gains(robot, bare)) + steadied)
     joints = [joint for joint in drivable if joint in moving]
     guessed = _result(
         robot, _set_up(robot, entity, 0, reasons), pose, joints, length, np.zeros(3), reasons

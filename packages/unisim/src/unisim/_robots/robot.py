@@ -11,7 +11,7 @@ from unisim._geometry.meshes import Array
 from unisim._scene.entities import prepare_entity, root_body
 from unisim._scene.layout import describe_actuator, find_followers
 from unisim._scene.servos import SCALAR_JOINTS
-from unisim.plan import Base, EntityPlan, GroundPlan, PhysicsOptions, ScenePlan
+from unisim.plan import ActuatorPlan, Base, EntityPlan, GroundPlan, PhysicsOptions, ScenePlan
 from unisim.registry import create_backend
 
 _OVERLAP_M = 1e-3
@@ -27,13 +27,18 @@ class Robot:
         leaders: for a joint that follows another, that one, and its value from that one's.
     """
 
-    def __init__(self, source: Path, base: Base | None, scenery: bool = True) -> None:
-        self.entity, self.notes = (
-            EntityPlan("robot", source, base=base, scenery=scenery),
-            list[str](),
-        )
+    def __init__(
+        self,
+        source: Path,
+        base: Base | None,
+        scenery: bool = True,
+        actuators: tuple[ActuatorPlan, ...] = (),
+        ground: GroundPlan | None = None,
+    ) -> None:
+        self.entity = EntityPlan("robot", source, actuators=actuators, base=base, scenery=scenery)
+        self.notes: list[str] = []
         with diagnosing(f"cannot use {source}", []):
-            plan = ScenePlan(1, (self.entity,))
+            plan = ScenePlan(1, (self.entity,), ground=ground)
             spec = prepare_entity(plan, self.entity, source, False, self.notes)
             self.model = model = spec.compile()
         self.data = mujoco.MjData(model)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -39,8 +38,7 @@ class SceneBuilder:
                 self._varied = entity
                 stated[entity.name] = stated_options(self._read_variant(0, []))
             else:
-                assert entity.source is not None
-                self._fixed[entity.name] = self._read_fixed(entity, entity.source)
+                self._fixed[entity.name] = self._read_fixed(entity)
                 stated[entity.name] = stated_options(self._fixed[entity.name])
         self._options = settle_options(plan.physics, stated, self._notes)
 
@@ -86,13 +84,14 @@ class SceneBuilder:
             add_sensor(scene, sensor, roots, bool(plan.ground and plan.ground.terrain))
         return scene
 
-    def _read_fixed(self, entity: EntityPlan, source: Path) -> mujoco.MjSpec:
-        with diagnosing(f"cannot use {source}", []):
+    def _read_fixed(self, entity: EntityPlan) -> mujoco.MjSpec:
+        source = entity.source
+        with diagnosing(f"cannot use {source or entity.name}", []):
             floor = self._floors[entity.name]
             spec = prepare_entity(self._plan, entity, source, self._visuals, self._notes, floor)
             spec.copy().compile()  # alone, so that an error is laid at this file's door
         is_solid = floor.pairs or any(geom.contype or geom.conaffinity for geom in spec.geoms)
-        if self._plan.ground and floating_body(spec) and not is_solid:
+        if source and self._plan.ground and floating_body(spec) and not is_solid:
             self._notes.append(
                 f"no geom of {source.name} collides, so it falls through the ground; give some a "
                 "contype, or name the file that pairs them with a floor"

@@ -64,6 +64,15 @@ class CompiledScene:
                 rows = np.zeros_like(self.field("dof_damping"))
             case ResetTerm.BODY_WRENCH:
                 rows = np.zeros((*self.field("body_mass").shape, 6))
+            case ResetTerm.MOCAP_POS | ResetTerm.MOCAP_QUAT:
+                placed = {
+                    entity.mocap[body.name]: body.column
+                    for entity in self.layout.entities.values()
+                    for body in entity.bodies
+                    if body.name in entity.mocap
+                }
+                columns = [placed[row] for row in sorted(placed)]
+                rows = self.field(term.value.replace("mocap", "body"))[:, columns]
             case _ if term in FRICTIONS:
                 rows = self.field("geom_friction")[..., FRICTIONS[term]]
             case ResetTerm.JOINT_DAMPING:

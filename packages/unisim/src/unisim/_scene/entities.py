@@ -17,26 +17,81 @@ from unisim._formats.mjcf import read_mjcf
 from unisim._formats.sources import is_mesh, is_urdf, require_file
 from unisim._formats.urdf import read_urdf
 from unisim._geometry.fitting import fit_primitives
-from unisim._geometry.sites import add_object_sites
+from unisim._geometry.sites import add_bounds, add_object_sites
 from unisim._scene.actuators import apply_actuators
 from unisim._scene.floors import FloorContacts, drop_floors, drop_scenery, find_floors
-from unisim._scene.mounting import exclude_neighbours_of, exclude_self_collision, set_base
+from unisim._scene.mounting import (
+    exclude_neighbours_of,
+    exclude_self_collision,
+    set_base,
+    set_mocap,
+)
+from unisim._scene.parts import add_sites, parts_spec
 from unisim.errors import PlanError, SourceError
 from unisim.layout import match_names
 from unisim.plan import EntityPlan, MeshOptions, ScenePlan
+
+# `solref`, which MuJoCo raises to two time steps, and `solimp`.
+_HARD = (0.004, 1.0), (0.99, 0.999, 0.001)
 
 
 def prepare_entity(
     plan: ScenePlan,
     entity: EntityPlan,
-    source: Path,
+    source: Path | None,
     visuals: bool,
     notes: list[str],
     floor: FloorContacts | None = None,
 ) -> mujoco.MjSpec:
-    """`floor` takes in what the file's floor touched, if the plan's ground replaces it."""
+    """Without a `source`, it is made of its parts.
+
+    `floor` takes in what the file's floor touched, if the plan's ground replaces it.
+    """
+    spec = _read(plan, entity, source, visuals, notes, floor) if source else parts_spec(entity)
+    from_urdf = source is not None and not is_mesh(source) and is_urdf(source)
+    if spec.compiler.settotalmass > 0 and not visuals:  # which a scene would forget
+        state_masses(spec)
+    name_the_nameless("body", spec.bodies[1:])
+    bolted = set_base(spec, entity)
+    name_the_nameless("joint", spec.joints)
+    name_the_nameless("actuator", spec.actuators)
+    apply_actuators(spec, entity, notes)
+    spec = place(spec, entity)
+    add_sites(spec, entity, root_body(spec))
+    for body in spec.bodies[1:]:
+        body.simple = False  # else its centre of mass cannot be randomized or pooled
+    if visuals:
+        _reveal_if_unseen(spec)
+    else:  # what is drawn keeps the file's own shapes
+        if bolted or from_urdf:  # a fixed base in MJCF collides as its author saw it do
+            exclude_neighbours_of(spec, spec.body(bolted) if bolted else root_body(spec))
+        if not entity.self_collision:
+            exclude_self_collision(spec)
+        if entity.fit_primitives:
+            fit_primitives(spec, plan, entity.name, notes)
+        _let_resist_twisting(spec, entity)
+        for geom in spec.geoms if entity.hard else ():
+            geom.solref, geom.solimp[:3] = _HARD
+            geom.priority = max(geom.priority, 1)  # or the other geom's softness would be mixed in
+        (add_bounds if entity.base == "mocap" else add_object_sites)(spec)
+        bounds = spec.site("bounds") if source and floating_body(spec) else None
+        if bounds is not None and 2 * bounds.size[0] > MAX_SIZE_M:
+            notes.append(
+                f"{entity.name} is over {MAX_SIZE_M:g} m long; MJCF is in metres, so a mesh in "
+                'millimetres needs <mesh scale="0.001 0.001 0.001"/>'
+            )
+    return spec
+
+
+def _read(
+    plan: ScenePlan,
+    entity: EntityPlan,
+    source: Path,
+    visuals: bool,
+    notes: list[str],
+    floor: FloorContacts | None,
+) -> mujoco.MjSpec:
     require_file(source)
-    from_urdf = not is_mesh(source) and is_urdf(source)
     if is_mesh(source):
         varied = plan.variants if plan.is_varied(entity.name) else None
         mesh = varied.mesh if varied else MeshOptions()
@@ -49,7 +104,7 @@ def prepare_entity(
                 f"{error}. Outside a catalog, give that scale to `unilab tools import --scale`, "
                 "and name the file that it writes"
             ) from None
-    elif from_urdf:
+    elif is_urdf(source):
         spec = read_urdf(source, visuals, notes)
     else:
         spec = read_mjcf(source)
@@ -75,32 +130,16 @@ def prepare_entity(
     check_mesh_assets(spec, source, notes)
     if not world.bodies and not world.geoms:
         raise SourceError(f"{source} has no bodies; name a file with the robot or object in it")
-
-    if spec.compiler.settotalmass > 0 and not visuals:  # which a scene would forget
-        state_masses(spec)
-    name_the_nameless("body", spec.bodies[1:])
-    bolted = set_base(spec, entity)
-    name_the_nameless("joint", spec.joints)
-    name_the_nameless("actuator", spec.actuators)
-    apply_actuators(spec, entity, notes)
-    spec = place(spec, entity)
-    for body in spec.bodies[1:]:
-        body.simple = False  # else its centre of mass cannot be randomized or pooled
-    if not visuals:  # what is drawn keeps the file's own shapes
-        if bolted or from_urdf:  # a fixed base in MJCF collides as its author saw it do
-            exclude_neighbours_of(spec, spec.body(bolted) if bolted else root_body(spec))
-        if not entity.self_collision:
-            exclude_self_collision(spec)
-        if entity.fit_primitives:
-            fit_primitives(spec, plan, entity.name, notes)
-        _let_resist_twisting(spec, entity)
-        add_object_sites(spec)
-        if (bounds := spec.site("bounds")) is not None and 2 * bounds.size[0] > MAX_SIZE_M:
-            notes.append(
-                f"{entity.name} is over {MAX_SIZE_M:g} m long; MJCF is in metres, so a mesh in "
-                'millimetres needs <mesh scale="0.001 0.001 0.001"/>'
-            )
     return spec
+
+
+def _reveal_if_unseen(spec: mujoco.MjSpec) -> None:
+    """Groups from 3 on are hidden, as collision shapes usually are. A file may have no others."""
+    own = [geom for body in spec.bodies[1:] for geom in body.geoms]
+    own = [geom for geom in own if geom.type != mujoco.mjtGeom.mjGEOM_PLANE]
+    if all(geom.group > 2 for geom in own):
+        for geom in own:
+            geom.group = 0
 
 
 def _let_resist_twisting(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
@@ -113,8 +152,9 @@ def _let_resist_twisting(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
 
 
 def root_body(spec: mujoco.MjSpec) -> mujoco.MjsBody:
-    """The first floating body, or else the first body."""
-    return floating_body(spec) or spec.worldbody.bodies[0]
+    """The first floating body, or else the first that is no mocap body, or else the first."""
+    tops = spec.worldbody.bodies
+    return floating_body(spec) or next((top for top in tops if not top.mocap), tops[0])
 
 
 def robot_body(spec: mujoco.MjSpec) -> mujoco.MjsBody:
@@ -140,7 +180,7 @@ def name_the_nameless(kind: str, elements: Sequence[Any]) -> None:
 def _under_one_body(spec: mujoco.MjSpec) -> mujoco.MjSpec:
     """Gather a fixed scene's loose parts under one root, so that they can be placed together."""
     for body in spec.bodies:
-        body.mocap = False  # only the world may hold one, and no task moves it
+        body.mocap = False  # only the world may hold one
     holder = mujoco.MjSpec()
     holder.option, holder.memory = spec.option, spec.memory
     root = holder.worldbody.add_body(name="root" if spec.body("root") is None else "root_")
@@ -150,9 +190,18 @@ def _under_one_body(spec: mujoco.MjSpec) -> mujoco.MjSpec:
 
 def place(spec: mujoco.MjSpec, entity: EntityPlan) -> mujoco.MjSpec:
     world = spec.worldbody
-    if (len(world.bodies) != 1 or world.geoms or world.sites) and floating_body(spec) is None:
+    if entity.mocap:
+        set_mocap(spec, entity)
+    elif (len(world.bodies) != 1 or world.geoms or world.sites) and floating_body(spec) is None:
         spec = _under_one_body(spec)
     root = root_body(spec)
+    if entity.base == "mocap":
+        if floating_body(spec):
+            raise PlanError(f"{entity.name} has several loose bodies, so its base cannot be mocap")
+        if root.joints:
+            spec = _under_one_body(spec)
+            root = root_body(spec)
+        root.mocap = True
     if entity.pos is not None:
         root.pos = entity.pos
     if entity.quat is not None:

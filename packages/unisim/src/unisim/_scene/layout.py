@@ -75,8 +75,15 @@ def _entity(prefix: str, model: mujoco.MjModel, pools: mjbatch.VariantPools) -> 
             a if all(_is_shared(pools, f, a.column) for f in fields) else replace(a, linkage=None)
             for a in actuators
         )
+    mocap = {
+        name.removeprefix(prefix): int(model.body_mocapid[body])
+        for body in np.flatnonzero(model.body_mocapid >= 0)
+        if (name := model.body(body).name).startswith(prefix)
+    }
+    tops = [body for body in bodies if body.body not in owned]
+    fixed_root = next((body for body in tops if body.name not in mocap), bodies[0])
     return EntityLayout(
-        root_body=root.body if root else bodies[0].column,
+        root_body=root.body if root else fixed_root.column,
         root_qpos=root.qpos if root else None,
         root_dof=root.dof if root else None,
         joints=tuple(joints),
@@ -86,6 +93,7 @@ def _entity(prefix: str, model: mujoco.MjModel, pools: mjbatch.VariantPools) -> 
         sites=parts(pools.sites),
         lacking=_lacking(prefix, pools),
         other_joints=tuple(joint for joint in others if joint is not root),
+        mocap=mocap,
     )
 
 

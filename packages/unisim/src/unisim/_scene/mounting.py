@@ -6,13 +6,14 @@ from itertools import combinations, product
 import mujoco
 
 from unisim.errors import PlanError
+from unisim.layout import match_names
 from unisim.plan import EntityPlan
 
 
 def set_base(spec: mujoco.MjSpec, entity: EntityPlan) -> str | None:
     """Returns the name of the body that has lost its free joint, if any has."""
     free = [joint for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
-    if entity.base == "fixed" and free:
+    if entity.base in ("fixed", "mocap") and free:
         base: str = free[0].parent.name
         spec.delete(free[0])
         return base
@@ -25,6 +26,17 @@ def set_base(spec: mujoco.MjSpec, entity: EntityPlan) -> str | None:
             )
         tops[0].add_freejoint()
     return None
+
+
+def set_mocap(spec: mujoco.MjSpec, entity: EntityPlan) -> None:
+    bodies = spec.bodies[1:]
+    for index in match_names(entity.mocap, [body.name for body in bodies], "body", entity.name):
+        if (body := bodies[index]).joints or body not in spec.worldbody.bodies:
+            raise PlanError(
+                f"{entity.name}'s body {body.name!r} has a joint or a parent, so it cannot be in "
+                "`mocap`; name one that hangs on the world, or make it an entity of its own"
+            )
+        body.mocap = True
 
 
 def exclude_neighbours_of(spec: mujoco.MjSpec, base: mujoco.MjsBody) -> None:

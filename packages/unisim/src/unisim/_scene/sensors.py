@@ -17,6 +17,7 @@ _BODY, _GEOM, _SITE, _SUBTREE = (
     mujoco.mjtObj.mjOBJ_XBODY,
 )
 _NET_FORCE = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data, reduction, slots
+_COUNT = [1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 3, 1]
 _MAX_CLEARANCE_M = 100.0
 _IMU = (
     mujoco.mjtSensor.mjSENS_GYRO,
@@ -40,7 +41,8 @@ def add_sensor(
         matches = match_names(patterns, names, what, f"{plan.entity} (sensor {plan.name!r})")
         parts += [(kind, prefix + names[index]) for index in matches]
 
-    for index, (kind, name) in enumerate(parts or [(_BODY, roots[plan.entity])]):
+    whole = _SUBTREE if plan.kind == "touch" else _BODY, roots[plan.entity]
+    for index, (kind, name) in enumerate(parts or [whole]):
         if plan.kind == "imu":
             if kind == _BODY:
                 name = scene.body(name).add_site(name=f"{name}/{plan.name}/{index}", group=5).name
@@ -67,7 +69,8 @@ def add_sensor(
         if plan.kind == "clearance":
             sensor.type, sensor.cutoff = mujoco.mjtSensor.mjSENS_GEOMDIST, _MAX_CLEARANCE_M
         else:
-            sensor.type, sensor.intprm = mujoco.mjtSensor.mjSENS_CONTACT, _NET_FORCE
+            sensor.type = mujoco.mjtSensor.mjSENS_CONTACT
+            sensor.intprm = _COUNT if plan.kind == "touch" else _NET_FORCE
 
 
 def add_imu(spec: mujoco.MjSpec, site: str, prefix: str) -> None:

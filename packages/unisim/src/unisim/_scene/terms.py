@@ -27,6 +27,8 @@ STATE_FIELDS = {
     ResetTerm.QPOS: "qpos",
     ResetTerm.QVEL: "qvel",
     ResetTerm.BODY_WRENCH: "xfrc_applied",
+    ResetTerm.MOCAP_POS: "mocap_pos",
+    ResetTerm.MOCAP_QUAT: "mocap_quat",
 }
 
 NEED_SET_CONST = {

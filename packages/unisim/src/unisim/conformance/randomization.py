@@ -1,8 +1,10 @@
 """Checks that a randomized env behaves like a model that was written with that value."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from unisim import Reading, ResetTerm
+from unisim import EntityPlan, PartPlan, Reading, ResetTerm, SensorPlan
 from unisim.conformance.harness import (
     GRAVITY,
     NOMINAL,
@@ -67,7 +69,8 @@ def check_each_model_term_acts_like_a_fresh_model(harness: Harness) -> None:
 def check_defaults_are_nominal_and_read_only(harness: Harness) -> None:
     with harness.world() as world:
         for term in world.backend.capabilities.reset_terms:
-            before = world.default(term)
+            if not (before := world.default(term)).size:
+                continue
             world.commit([0, 1, 2], {term: before * 1.5 + (term not in _CASES)})
             table = world.backend.get_reset_term_default(term)
             assert len(table) == 1 and not table.flags.writeable, term.name
@@ -91,3 +94,25 @@ def check_a_wrench_lasts_until_the_restart(harness: Harness) -> None:
         world.step(5)
         falling = -GRAVITY * 5 * STEP_S
         assert_near(world[Reading.QVEL][:, ball.root_dof + 2], (0, falling, falling), 1e-4, "speed")
+
+
+def check_a_mocap_body_stays_where_it_is_put_until_the_restart(harness: Harness) -> None:
+    terms = ResetTerm.MOCAP_POS, ResetTerm.MOCAP_QUAT
+    harness.require(*terms)
+    plan, board = harness.plan(), PartPlan("board", "box", (0.6, 0.6, 0.2))
+    shelf = EntityPlan("shelf", None, (0.0, 9.0, 0.4), base="mocap", parts=(board,))
+    sensor = SensorPlan("lies", "touch", "ball", against="shelf")
+    with harness.world(replace(plan, entities=(*plan.entities, shelf), sensors=(sensor,))) as world:
+        ball = world.layout.entities["ball"].root_body
+        pos, quat = map(world.default, terms)
+        assert_near(pos[:, world.layout.entities["shelf"].mocap["board"]], (0, 9, 0.4), 1e-6, "pos")
+        pos[..., :2] = world[Reading.BODY_POS][:, ball, None, :2]
+        quat[1] = 0.5**0.5, 0.5**0.5, 0, 0  # on its edge
+        world.commit([0, 1, 2], dict(zip(terms, (pos, quat), strict=True)))
+        world.commit([2], {}, restart=True)
+        saved = world.backend.snapshot()
+        world.commit([0, 1, 2], {}, restart=True)
+        world.backend.restore(saved)
+        world.step(round(1.2 / STEP_S))
+        assert_near(world[Reading.BODY_POS][:, ball, 2], (0.6, 0.8, 0.1), 5e-3, "the ball's height")
+        assert_near(world.sensor("lies")[:, 0], (1, 1, 0), 0, "the ball's contacts with the shelf")

@@ -1,0 +1,1 @@
+"""Terms for handling objects. They name frames, as `frames` says."""
