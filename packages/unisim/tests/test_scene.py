@@ -280,3 +280,14 @@ def test_a_fixed_robot_may_have_a_mocap_target_and_keyframes(leg):
     model, scene = compiled(leg(option="<keyframe><key/></keyframe>", world=world, pos=(5, 0, 0)))
     mujoco.mj_kinematics(model, data := mujoco.MjData(model))
     assert data.body("leg/target").xpos.tolist() == [6, 0, 0] and not scene.notes
+
+
+def test_playback_draws_a_mocap_body_where_it_is_put_though_its_group_is_hidden(tmp_path, opengl):
+    ball = '<body><geom size=".2" group="3" rgba="1 0 0 1"/></body>'
+    (source := tmp_path / "ball.xml").write_text(f"<mujoco><worldbody>{ball}</worldbody></mujoco>")
+    plan = ScenePlan(2, (EntityPlan("ball", source, base="mocap"),))
+    poses = np.array([[[0, 0, z, 1, 0, 0, 0]] for z in (0.6, 0.0)])
+    with unisim.Playback(plan, [0, 1], 80, 60) as playback:
+        pictures = playback.render(np.zeros((2, 0)), mocap=poses).astype(int)
+    high, low = (np.nonzero(each[..., 0] > 2 * each[..., 1])[0].mean() for each in pictures)
+    assert high < 25 and low > 35
