@@ -28,6 +28,8 @@ env:
             joint: {kind: slide, axis: [-1, 0, 0], range: [0, 0.18], damping: 10, friction: 2}
           stem: {shape: box, size: [0.06, 0.012, 0.012], parent: drawer, pos: [-0.145, 0, 0]}
           handle: {shape: box, size: [0.03, 0.03, 0.03], parent: drawer, pos: [-0.19, 0, 0]}
+        sites:
+          grasp: {body: handle, quat: [0, 1, 0, 0]} # z points down, as the gripper's will
     sensors:
       grip: {kind: contact_force, bodies: ".*_finger", against: cabinet}
 
@@ -46,17 +48,18 @@ env:
   observations:
     actor:
       terms:
-        handle: {func: relative_position, params: {of: cabinet/handle, frame: robot/tcp, near: 0.03}}
-        way_out: {func: relative_axis, params: {of: cabinet, axis: x, frame: robot/tcp}}
+        handle: {func: relative_position, params: {of: cabinet/grasp, frame: robot/tcp, near: 0.03}}
+        turn_to_align: {params: {of: cabinet/grasp, frame: robot/tcp, symmetry: {z: 2}}}
         opened: {func: joint_pos_rel, params: {entity: cabinet}}
         fingers: {func: joint_pos_rel, params: {joints: ".*_finger"}}
         last_action: {clip: [-1, 1]}
 
   rewards:
-    approach: {func: reaching, weight: 1, params: {of: robot/tcp, to: cabinet/handle, std: 0.15}}
-    arrive: {func: reaching, weight: 1, params: {of: robot/tcp, to: cabinet/handle, std: 0.03}}
-    holding: {weight: 1, params: {sensor: grip}}
-    open: {func: joints_near, weight: 4, params: {entity: cabinet, target: 0.17, std: 0.15, held: grip}}
+    approach: {func: reaching, weight: 2, params: {of: robot/tcp, to: cabinet/grasp, std: 0.15}}
+    arrive: {func: reaching, weight: 1, params: {of: robot/tcp, to: cabinet/grasp, std: 0.03}}
+    aligning: {weight: 1, params: {of: cabinet/grasp, to: robot/tcp, symmetry: {z: 2}}}
+    holding: {weight: 0.5, params: {sensor: grip}}
+    open: {func: joints_near, weight: 6, params: {entity: cabinet, target: 0.17, std: 0.2}}
     action_rate_l2: {weight: -0.02}
 
   events:
@@ -69,6 +72,6 @@ eval:
   scores:
     success_rate: {func: joints_within_rate, params: {entity: cabinet, range: [0.15, 0.2]}}
 
-training: {max_env_steps: 500000}
+training: {max_env_steps: 600000}
 algo: {optimizer: muon, horizon: 8, gamma: 0.95, lam: 0.85}
 camera: {target: [0.5, 0, 0.12], distance: 0.9, azimuth_deg: 60, elevation_deg: -25}

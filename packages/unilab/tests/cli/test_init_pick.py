@@ -79,9 +79,11 @@ def picked(env):
     return float((held * placing(env, "object", "bin/inside", "touch")).mean())
 
 
-@pytest.mark.parametrize("source", ["builtin:arm", "so101", "xarm7"])
-def test_a_script_picks_the_cube_in_the_task_as_written(cli, make, request, source):
-    if ":" not in source:
+@pytest.mark.parametrize("source", ["builtin:arm", "without motors", "so101", "xarm7"])
+def test_a_script_picks_the_cube_in_the_task_as_written(cli, make, arm, request, source):
+    if source == "without motors":
+        source = arm(SLIDES)
+    elif ":" not in source:
         source = request.getfixturevalue("robots").parent / "zoo" / source / "scene.xml"
     assert cli("init", source, "--task", "pick", "--out", "out")[0] == 0
     env = make("out/pick.yaml", "env.episode_length_s=9", envs=16)
@@ -108,10 +110,11 @@ def test_a_folder_of_meshes_in_millimetres_trains(cli, arm, write, quick):
         ("", None, "has no gripper after its joint 'roll'"),
         (SLIDES, {}, "is not a folder"),
         (SLIDES, {"notes.txt": ""}, "has no .xml, .urdf, .stl, .obj file"),
-        (SLIDES, {"a.obj": "", "b.stl": ""}, "both STL and OBJ"),
+        (SLIDES, {"a.obj": "", "b.stl": ""}, "both .stl and .obj"),
+        (SLIDES, {"a.obj": BAR.format(60, 20), "b.obj": BAR.format(0.06, 0.02)}, "all in metres"),
         (SLIDES, {"a.obj": BAR.format(0.4, 0.4)}, "the gripper opens to 0.060 m"),
     ],
-    ids=["no gripper", "no folder", "no meshes", "two kinds", "too large"],
+    ids=["no gripper", "no folder", "no meshes", "two kinds", "two units", "too large"],
 )
 def test_what_cannot_be_picked_is_refused(cli, arm, write, fingers, files, message):
     for name, text in (files or {}).items():

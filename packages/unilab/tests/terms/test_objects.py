@@ -6,12 +6,14 @@ from math import cos, pi, sin, tanh
 import pytest
 import torch
 
+import unilab
 from unilab.base.errors import ConfigError
 from unilab.base.rotations import quat_from_rotation_vector, quat_mul, quat_to_matrix
 from unilab.envs.plan import differences_from_files
+from unilab.runs.checkpoints import checkpoints_in
 from unilab.terms.objects import observations, rewards, scores
 from unilab.terms.objects.symmetry import turn_between
-from unisim import SimError
+from unisim import PlanError, SimError
 
 QUARTER_TURN = [cos(pi / 4), 0, 0, sin(pi / 4)]
 CUBE = {"x": 4, "y": 4}
@@ -112,7 +114,9 @@ def test_a_wrong_frame_is_named(table, frame, message):
         table(gait, f"env.observations.actor.terms.relative_position.params.of={frame}")
 
 
-@pytest.mark.parametrize("symmetry", [CUBE, {"x": 2, "y": 2}, {"z": 6}, {"x": "round", "z": 2}])
+@pytest.mark.parametrize(
+    "symmetry", [CUBE, {"x": 2, "y": 2}, {"z": 6}, {"z": 60, "x": 2}, {"x": "round", "z": 2}]
+)
 def test_the_least_turn_is_the_least_over_random_products_of_the_symmetry(symmetry):
     rng = torch.Generator().manual_seed(0)
     quat, wanted = torch.nn.functional.normalize(torch.randn(2, 20, 4, generator=rng), dim=2)
@@ -174,6 +178,16 @@ def test_a_goal_must_be_held_and_is_then_renewed(table):
         renewed.append(not torch.equal(env.commands["goal"].value, before))
     assert paid == pytest.approx([0, 0, 0, 0, 3] * 2 + [0]) and renewed.index(True) == 4
     assert [counter.result(torch.tensor([i])) for i in (0, 1)] == [2, 0]
+
+
+def test_a_goal_that_is_not_renewed_pays_once_however_often_it_is_entered(table):
+    goal = f"{{func:pose_goal,params:{{{ON_CUBE},angle:null}}}}"
+    env, paid = table(f"env.commands.goal={goal}", "env.rewards.goal_reached.weight=3"), []
+    for x in (2, 1, 2, 1):
+        put(env, [x, 0.25, 0.02])
+        paid.append(float(env.step(torch.zeros(2, 1)).reward[0]))
+    env.reset()
+    assert [*paid, float(env.step(torch.zeros(2, 1)).reward[0])] == pytest.approx([0, 3, 0, 0, 3])
 
 
 def test_the_curriculum_tightens_goals_until_half_are_missed(table):
@@ -255,6 +269,10 @@ def test_a_files_mocap_body_is_placed_when_the_task_lists_it(table, write):
     env = table(*given, "env.scene.entities.props.mocap=flag")
     assert first(env.scene["props"].body_pos_w.flatten(1)) == [2, 0, 2, 3, 0, 1]
     assert first(env.scene["props"].root_pos_w) == [3, 0, 1]
+    with pytest.raises(PlanError, match="would miss 'flag'"):
+        table(
+            *given, "env.scene.entities.props.mocap=flag", "env.scene.sensors.touch.against=props"
+        )
 
 
 def test_what_a_task_adds_to_a_file_is_explained(table):
@@ -263,13 +281,17 @@ def test_what_a_task_adds_to_a_file_is_explained(table):
     assert set(causes.values()) == {"asked"} and "the task has hard: true" in causes
 
 
-@pytest.mark.parametrize(("width", "is_outside"), [(0.3, False), (0.01, True)])
-def test_scattered_objects_never_overlap(table, caplog, width, is_outside):
+@pytest.mark.parametrize(
+    ("width", "base", "is_outside"),
+    [(0.3, "mocap", False), (0.3, "fixed", False), (0.01, "mocap", True)],
+)
+def test_scattered_objects_never_overlap(table, caplog, width, base, is_outside):
     area = f"x:[{1 - width},{1 + width}],y:[{-width},{width}]"
     with caplog.at_level(logging.WARNING, "unilab"):
         env = table(
             "env.scene.entities.rod={pos:[0,0,0.01],parts:{rod:{shape:box,size:[0.16,0.02,0.02]}}}",
             f"env.events.scatter={{mode:reset,params:{{entities:[cube,rod],clear_of:bin,gap:0.01,{area}}}}}",
+            f"env.scene.entities.bin.base={base}",
             envs=300,
         )
     cube, rod, box = (env.scene[name].root_pos_w for name in ("cube", "rod", "bin"))
@@ -358,3 +380,16 @@ def test_other_joints_make_up_for_one_at_its_limit(table):
     clamped, shared = (reaching_arm(table, settings + on, at_limit) for on in ("false", "true"))
     assert first(moved(shared, [-1.0, 0, 0])[:, :3], 3e-4) == [-0.03, 0, 0]
     assert (moved(clamped, [-1.0, 0, 0])[0, :3] - torch.tensor([-0.03, 0, 0])).norm() > 3e-3
+
+
+def test_a_warm_start_follows_the_order_of_the_axes(write, quick):
+    def policy(axes, *more):
+        joints = "joints:[shoulder_pan,shoulder_lift,elbow]"
+        ik = f"env.actions.arm={{func:differential_ik,params:{{site:tcp,{joints},axes:{axes}}}}}"
+        run = unilab.train(write("table.yaml", TABLE), [*quick, ik, "env.rewards.action_l2.weight=-1", *more])
+        return unilab.load(checkpoints_in(run.path / "checkpoints")[0 if more[1:] else -1]).policy()
+
+    old = policy("[x,y,z]", "training.run_dir=old")
+    new = policy("[z,x,y]", "training.run_dir=new", "training.init_from=old")
+    seen = {"actor": torch.ones(1, 8)}
+    assert torch.allclose(new(seen), old(seen)[:, [0, 3, 1, 2]], atol=1e-6)

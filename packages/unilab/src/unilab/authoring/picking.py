@@ -46,15 +46,23 @@ def find_objects(folder: Path, as_written: str) -> Objects:
     suffixes = [suffix for suffix in _SUFFIXES if suffix in present]
     if not suffixes:
         raise ConfigError(f"{folder} has no {', '.join(_SUFFIXES)} file; name a folder that has")
-    if suffixes == [".stl", ".obj"]:
-        raise ConfigError(f"{folder} has both STL and OBJ files; keep one kind in it")
+    if suffixes[:2] in ([".xml", ".urdf"], [".stl", ".obj"]):
+        raise ConfigError(f"{folder} has both {' and '.join(suffixes[:2])} files; keep one kind")
     paths, scale = find_files(f"{glob.escape(str(folder))}/*{suffixes[0]}"), 1.0
     try:
-        sizes = _measure(paths, scale)
+        try:
+            sizes = _measure(paths, scale)
+        except SourceError as error:
+            if "drawn in millimetres" not in str(error):
+                raise
+            sizes = _measure(paths, scale := 0.001)
     except SourceError as error:
-        if "drawn in millimetres" not in str(error):
+        if "mesh.scale" not in str(error):
             raise
-        sizes = _measure(paths, scale := 0.001)
+        raise ConfigError(
+            f"{str(error).partition('. ')[0]}. Draw all in metres or all in millimetres, or give "
+            "their unit to `unilab tools import --scale` and name the folder that it writes"
+        ) from None
     return Objects(f"{glob.escape(as_written)}/*{suffixes[0]}", scale, names_of(paths), *sizes)
 
 

@@ -42,7 +42,7 @@ class PartCfg(Cfg):
     parent: str | None = None  #: An earlier part; by default the first
     joint: JointCfg | None = None  #: Without one, it is fixed to its parent
     mass: Positive | None = None  #: In kg; by default from 600 kg/m³
-    friction: NonNegative = 1.0  #: Sliding friction
+    friction: NonNegative = 1.0  #: Sliding friction. The larger of two counts, unless it is `hard`
     wall: _Length = 0.005  #: The thickness of a bin's floor and walls, m
     rgba: tuple[Share, Share, Share, Share] = (0.8, 0.55, 0.25, 1.0)  #: Its colour
 

@@ -34,6 +34,11 @@ def describe(env: ManagerBasedRlEnv, groups: Sequence[str] = ("actor",)) -> Tree
         for row, name in enumerate(env.variant_of_env or ())
     }
     rays = {n: s.model_dump() for n, s in enabled(env.cfg.scene.ray_sensors).items()}
+    sites = {
+        f"{owner}/{name}": site.model_dump()
+        for owner, entity in enabled(env.cfg.scene.entities).items()
+        for name, site in enabled(entity.sites).items()
+    }
     return {
         "format": FORMAT,
         "control_hz": round(1 / env.step_dt, 9),
@@ -48,6 +53,7 @@ def describe(env: ManagerBasedRlEnv, groups: Sequence[str] = ("actor",)) -> Tree
         },
         "sensors": {name: s.model_dump() for name, s in enabled(env.cfg.scene.sensors).items()},
         **({"ray_sensors": rays} if rays else {}),
+        **({"sites": sites} if sites else {}),
         **first,
         "variant": next(iter(variants), None),
         "variants": {name: sections for name, sections in variants.items() if sections},

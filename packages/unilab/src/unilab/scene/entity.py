@@ -64,6 +64,8 @@ class Entity:
             "site": layout.sites,
         }
         self._indices: dict[tuple[str, tuple[str, ...]], Index] = {}
+        self._root_name = next(b.name for b in layout.bodies if b.column == layout.root_body)
+        self.is_movable = layout.root_qpos is not None or self._root_name in layout.mocap
         self._mounts: dict[str | None, Mount] = {}
         self._site_frames: dict[str, tuple[int, Tensor, Tensor]] = {}
         self._qpos = self._index([joint.qpos for joint in layout.joints])
@@ -295,8 +297,7 @@ class Entity:
     def mount(self, body: str | None = None) -> Mount:
         """By which a reset places the root, or one of the entity's mocap bodies."""
         if body not in self._mounts:
-            names = {part.column: part.name for part in self.layout.bodies}
-            root = names[self.layout.root_body]
+            root = self._root_name
             name = root if body is None else self.layout.bodies[self.find_one("body", body)].name
             if name in self.layout.mocap:
                 self._mounts[body] = MocapMount(self._transaction, self.layout.mocap[name])
@@ -352,8 +353,8 @@ class Entity:
         if qpos is None or dof is None:
             raise ConfigError(
                 f"{self.name} is fixed to the world, so its root cannot be moved; "
-                "give its first body a <freejoint/>, or remove this term. "
-                "With `base: mocap`, a reset can place it"
+                "give its first body a <freejoint/>, or remove this term"
+                + ("" if self.is_movable else ". With `base: mocap`, a reset can place it")
             )
         return slice(qpos, qpos + 7), slice(dof, dof + 6)
 

@@ -102,7 +102,14 @@ def _actions(term: Tree) -> Iterator[tuple[str, Unit]]:
     scale = scale if isinstance(scale, int | float) and scale else 1.0
     drives = list(zip(table["entities"], table["joint_names"], table["names"], strict=True))
     labels = [f"the {term['func']} action on {joint or name} of {e}" for e, joint, name in drives]
-    if size != len(labels) and term["func"] != "motion_joint_position":
+    if term["func"] == "differential_ik":
+        params = term["params"]
+        own = ("x", "y", "z", *(() if params["keep_z_along"] else ("rx", "ry")), "rz")
+        labels = [
+            f"{axis} of the action {term['name']}, in the {params['frame']}'s frame"
+            for axis in params.get("axes") or own
+        ]
+    elif size != len(labels) and term["func"] != "motion_joint_position":
         labels = [f"{part} of the action {term['name']}" for part in _numbered(size)]
     for label, centre in zip(labels[:size], term.get("centre", [0.0] * size), strict=False):
         yield label, Unit(scale, centre)

@@ -44,7 +44,7 @@ def add_object_sites(spec: mujoco.MjSpec) -> None:
 
 
 def add_bounds(spec: mujoco.MjSpec) -> None:
-    """Give a mocap entity `bounds` along its own axes, with its joints at zero."""
+    """Give an entity that does not float `bounds` along its own axes, with its joints at zero."""
     world = spec.worldbody
     if spec.site("bounds") is None and len(world.bodies) == 1 and spec.geoms[len(world.geoms) :]:
         box = enclosing_box(np.eye(3), Shape(spec.copy().compile()).reach)

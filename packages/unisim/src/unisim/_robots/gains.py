@@ -36,8 +36,8 @@ def leg_gains(robot: Robot, legs: list[Leg], height: float) -> Gains:
     return gains
 
 
-def holding_gains(robot: Robot, joints: list[int]) -> Gains:
-    """Critically damped, and so stiff that what a joint carries sags by 0.05 rad or 5 mm."""
+def holding_gains(robot: Robot, joints: list[int], firmness: float = 1.0) -> Gains:
+    """Critically damped, and `firmness` times as stiff as lets a joint sag by 0.05 rad or 5 mm."""
     model, data = robot.model, robot.data
     wanted = {}
     for joint in joints:
@@ -50,7 +50,7 @@ def holding_gains(robot: Robot, joints: list[int]) -> Gains:
         slides = robot.is_slide(joint)
         stiffest = max(each for other, each in wanted.items() if robot.is_slide(other) == slides)
         most = (robot.effort_limit(joint) or np.inf) / (0.01 if slides else 0.1)
-        stiffness = min(max(stiffness, 0.03 * stiffest), most)
+        stiffness = firmness * min(max(stiffness, 0.03 * stiffest), most)
         inertia = model.dof_M0[model.jnt_dofadr[joint]] + (_armature(robot, joint, stiffness) or 0)
         gains[joint] = stiffness, 2 * (stiffness * inertia) ** 0.5
     return gains

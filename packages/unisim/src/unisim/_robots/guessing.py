@@ -45,14 +45,15 @@ _STICKY_M = 0.03  # torsional over sliding friction, from which a foot hinders t
 _FREE = mujoco.mjtJoint.mjJNT_FREE
 
 
-def guess(source: Path, base: Base | None) -> RobotGuess:
+def guess(source: Path, base: Base | None, firmness: float = 1.0) -> RobotGuess:
+    """`firmness` is a factor on the stiffness that is guessed for a fixed robot."""
     robot = Robot(source, base)
     if not (drivable := _drivable(robot)):
         raise SourceError(f"{source} has no hinge or slide that a motor could drive; name a robot")
     model = robot.model
     tree = np.bincount(model.body_rootid[model.jnt_bodyid[drivable]]).argmax()
     if not model.body_jntnum[tree] or model.jnt_type[model.body_jntadr[tree]] != _FREE:
-        return _reacher(robot, drivable, *_take_keyframe(robot, source))
+        return _reacher(robot, drivable, *_take_keyframe(robot, source), firmness)
     if (model.body_rootid[model.geom_bodyid[robot.geoms]] != tree).any():
         robot = Robot(source, base, scenery=False)
         drivable = _drivable(robot)
@@ -183,7 +184,9 @@ def _lowest(robot: Robot) -> float:
     return float(min(robot.points(geom)[:, 2].min() for geom in robot.geoms))
 
 
-def _reacher(robot: Robot, drivable: list[int], key: str, pose: Array) -> RobotGuess:
+def _reacher(
+    robot: Robot, drivable: list[int], key: str, pose: Array, firmness: float
+) -> RobotGuess:
     if not key:
         low, high = robot.limits.clip(-1e3, 1e3).T
         pose = pose.clip(low + (high - low) / 4, high - (high - low) / 4)
@@ -207,7 +210,9 @@ def _reacher(robot: Robot, drivable: list[int], key: str, pose: Array) -> RobotG
         else "The file's own position servos are kept.",
     }
     steadied = steadied_servos(robot, drivable, TIMESTEP_S)
-    entity = replace(robot.entity, actuators=servos(robot, holding_gains(robot, bare)) + steadied)
+    entity = replace(
+        robot.entity, actuators=servos(robot, holding_gains(robot, bare, firmness)) + steadied
+    )
     joints = [joint for joint in drivable if joint in moving]
     guessed = _result(
         robot, _set_up(robot, entity, 0, reasons), pose, joints, length, np.zeros(3), reasons

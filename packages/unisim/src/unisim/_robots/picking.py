@@ -19,11 +19,13 @@ from unisim.robots import PickGuess
 
 _DOWN = np.array([0.0, 0.0, -1.0])
 _IK_STEPS = 60
+# Fingers must squeeze, and under differential inverse kinematics a sag adds up from step to step.
+_FIRMNESS = 25.0
 
 
 def guess_picking(source: Path) -> PickGuess:
     base: Base | None = "fixed" if Robot(source, None, scenery=False).floats else None
-    reacher = guess(source, base)
+    reacher = guess(source, base, _FIRMNESS)
     if len(reacher.tips) != 1 or len(reacher.joints) < 3:
         raise SourceError(
             f"{source} is not one arm of three or more joints (its limbs end in "

@@ -12,7 +12,7 @@ from unisim._scene.floors import FloorContacts, hand_on
 from unisim._scene.ground import add_ground
 from unisim._scene.options import set_options, settle_options, stated_options
 from unisim._scene.sensors import add_sensor
-from unisim.errors import SimError
+from unisim.errors import PlanError, SimError
 from unisim.plan import EntityPlan, ScenePlan
 
 
@@ -77,6 +77,7 @@ class SceneBuilder:
             set_options(spec, self._options)
             scene.memory = max(scene.memory, spec.memory)
             spec.memory = scene.memory
+            _require_one_solid_tree(spec, entity, plan)
             roots[entity.name] = f"{entity.name}/{root_body(spec).name}"
             scene.attach(spec, prefix=f"{entity.name}/", frame=scene.worldbody.add_frame())
         hand_on(scene, ground, self._floors)
@@ -106,3 +107,19 @@ class SceneBuilder:
                 return prepare_entity(self._plan, self._varied, source, self._visuals, notes)
         except SimError as error:
             raise type(error)(f"variant {name!r}: {error}") from error
+
+
+def _require_one_solid_tree(spec: mujoco.MjSpec, entity: EntityPlan, plan: ScenePlan) -> None:
+    """A sensor of a whole entity sees only what hangs on its root, which no mocap body does."""
+    if not entity.mocap:
+        return
+    others = [top for top in spec.worldbody.bodies if top.name != root_body(spec).name]
+    solid = [t.name for t in others if any(g.contype or g.conaffinity for g in t.find_all("geom"))]
+    for sensor in plan.sensors if solid else ():
+        is_whole = sensor.kind == "touch" and not (sensor.bodies or sensor.geoms)
+        if sensor.against == entity.name or (is_whole and sensor.entity == entity.name):
+            raise PlanError(
+                f"sensor {sensor.name!r} would miss {solid[0]!r}, which does not hang on the root "
+                f"of {entity.name}; put the sensor on that entity's `bodies`, or make that body an "
+                "entity of its own"
+            )

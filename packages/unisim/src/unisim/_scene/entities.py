@@ -73,7 +73,8 @@ def prepare_entity(
         for geom in spec.geoms if entity.hard else ():
             geom.solref, geom.solimp[:3] = _HARD
             geom.priority = max(geom.priority, 1)  # or the other geom's softness would be mixed in
-        (add_bounds if entity.base == "mocap" else add_object_sites)(spec)
+        is_obstacle = entity.base == "mocap" or (entity.base == "fixed" and not source)
+        (add_bounds if is_obstacle else add_object_sites)(spec)
         bounds = spec.site("bounds") if source and floating_body(spec) else None
         if bounds is not None and 2 * bounds.size[0] > MAX_SIZE_M:
             notes.append(

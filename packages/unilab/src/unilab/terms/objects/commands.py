@@ -79,8 +79,9 @@ class PoseGoal(CommandTerm):
         self.value = env.buffer("value", 7)
         self.value[:, 3] = 1
         self._streak = env.buffer("streak")
+        self._is_done = env.buffer("is_done", dtype=torch.bool)
         self.count = env.buffer("count")
-        """How often each env has reached its goal in this episode, up to the last step."""
+        """How many goals each env has reached in this episode, up to the last step."""
         self.previous_errors = env.buffer("previous_errors", 2)
         self.looseness = torch.ones((), device=env.device)
         """A factor on the tolerances, for a curriculum to raise."""
@@ -115,7 +116,7 @@ class PoseGoal(CommandTerm):
         return (self.errors() <= self._tolerances * self.looseness).all(1)
 
     def is_just_reached(self) -> Tensor:
-        return self.is_within() & (self._streak + 1 == self._samples)
+        return self.is_within() & (self._streak + 1 == self._samples) & ~self._is_done
 
     def resample(self, env: Env, mask: Tensor) -> None:
         draw, present = env.uniform(*self._ranges), pose_of(env, self.of)[1]
@@ -131,12 +132,14 @@ class PoseGoal(CommandTerm):
             quat = quat_mul(part, present)
         assign(self.value, mask, torch.cat([draw[:, :3], quat], dim=1))
         assign(self._streak, mask, 0.0)
+        self._is_done &= ~mask
         env.bridge.derived.pop(self, None)
         assign(self.previous_errors, mask, self.errors())
 
     def advance(self, env: Env) -> None:
         reached = self.is_just_reached()
         self.count += reached
+        self._is_done |= reached
         self._streak.add_(1).mul_(self.is_within())
         self.previous_errors.copy_(self.errors())
         if self._renews and may_have(reached):

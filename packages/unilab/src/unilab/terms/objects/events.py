@@ -38,11 +38,14 @@ class Scatter(Term):
             raise ConfigError("name at least one entity, and each once in `entities` or `clear_of`")
         self._bodies = [env.scene[name] for name in names]
         for body in self._bodies:
-            body.mount()
-            if not any(site.name == "bounds" for site in body.layout.sites):
+            if body.name in entities:
+                body.mount()
+            if ("bounds", body.layout.root_body) not in [
+                (s.name, s.body) for s in body.layout.sites
+            ]:
                 raise ConfigError(
-                    f"the size of {body.name} is not known; add a site `bounds` with a size under "
-                    f"env.scene.entities.{body.name}.sites"
+                    f"the size of {body.name} is not known; give its root a site `bounds` with a "
+                    f"size, under env.scene.entities.{body.name}.sites"
                 )
         self._staying, self._ranges, self._gap = len(clear_of), (x, y), gap
         self._has_warned = False
@@ -50,7 +53,8 @@ class Scatter(Term):
     def __call__(self, env: Env, mask: Tensor) -> None:
         chosen, taken = env.chosen(mask), list[tuple[Tensor, Tensor]]()
         for index, body in enumerate(self._bodies):
-            pos, quat = map(chosen.take, body.mount().staged)
+            pose = body.mount().staged if body.is_movable else (body.root_pos_w, body.root_quat_w)
+            pos, quat = map(chosen.take, pose)
             centre, radius = _footprint(body, quat, chosen)
             if index < self._staying:
                 taken.append((pos[:, :2] + centre, radius))

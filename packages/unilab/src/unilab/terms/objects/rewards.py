@@ -8,6 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from unilab.base.errors import ConfigError
 from unilab.base.schema import ALL, Names, NonNegative, Positive
 from unilab.managers.env import Env
 from unilab.terms.objects.commands import Measure, PoseGoal
@@ -39,8 +40,7 @@ def aligning(
 
 def closing_near(env: Env, of: str, to: str, distance: Positive, index: int = -1) -> Tensor:
     """With the frames within `distance`: 0 when the action's number `index` is 1, and 1 at -1."""
-    closing = 0.5 - 0.5 * env.actions.current[:, index].clamp(-1, 1)
-    return closing * (distance_between(env, of, to) < distance)
+    return (1 - _opening(env, index)) * (distance_between(env, of, to) < distance)
 
 
 def touching(env: Env, sensor: str) -> Tensor:
@@ -68,7 +68,7 @@ def inside(env: Env, of: str, region: str) -> Tensor:
 
 def releasing(env: Env, of: str, region: str, index: int = -1) -> Tensor:
     """With a frame `inside`: 0 when the action's number `index` is -1, and 1 at 1."""
-    return inside(env, of, region) * (0.5 + 0.5 * env.actions.current[:, index].clamp(-1, 1))
+    return inside(env, of, region) * _opening(env, index)
 
 
 def placing(
@@ -126,6 +126,13 @@ def at_goal(env: Env, command: str = "goal") -> Tensor:
 def goal_reached(env: Env, command: str = "goal") -> Tensor:
     """Pays its weight once, at the step in which a `pose_goal` is reached."""
     return env.commands.of_type(command, PoseGoal).is_just_reached() / env.step_dt
+
+
+def _opening(env: Env, index: int) -> Tensor:
+    size = env.actions.current.shape[1]
+    if not -size <= index < size:
+        raise ConfigError(f"the action has {size} numbers; give an index from 0 to {size - 1}")
+    return 0.5 + 0.5 * env.actions.current[:, index].clamp(-1, 1)
 
 
 def _nearness(error: Tensor, std: float) -> Tensor:

@@ -11,7 +11,7 @@ from unilab.terms.objects.rewards import placing
 
 
 class GoalsInARow(ScoreTerm):
-    """How often an episode reaches its `pose_goal`, on average."""
+    """How many goals of a `pose_goal` an episode reaches, on average."""
 
     def __init__(self, env: Env, command: str = "goal") -> None:
         self._goal, self._count = env.commands.of_type(command, PoseGoal), env.buffer("count")

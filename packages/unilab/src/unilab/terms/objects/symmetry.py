@@ -53,6 +53,6 @@ def _turns(orders: tuple[tuple[str, _Order], ...], device: torch.device) -> tupl
             return turns.to(device), quat_mul(half_turn.expand_as(turns), turns).to(device)
         for axis, order in steps.items():
             turn = quat_mul(turns[index], quat_from_rotation_vector(axes[axis] * tau / order))
-            if (turns @ turn).abs().max() < 1 - 1e-4:
-                turns = torch.cat([turns, turn[None]])
+            if (turns @ turn).abs().max() < 1 - 5e-4:
+                turns = torch.cat([turns, turn[None] / turn.norm()])
     raise ConfigError("no object has this symmetry; a box has {x: 2, y: 2}, a cube {x: 4, y: 4}")
