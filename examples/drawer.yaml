@@ -72,6 +72,6 @@ eval:
   scores:
     success_rate: {func: joints_within_rate, params: {entity: cabinet, range: [0.15, 0.2]}}
 
-training: {max_env_steps: 600000}
+training: {max_env_steps: 1000000}
 algo: {optimizer: muon, horizon: 8, gamma: 0.95, lam: 0.85}
 camera: {target: [0.5, 0, 0.12], distance: 0.9, azimuth_deg: 60, elevation_deg: -25}

@@ -287,6 +287,7 @@ def test_v14_a_reset_writes_only_the_curated_terms(task, make, backend_without_v
         "watch",
         "step",
         "commit",
+        "cast_rays",
         "get_reset_term_default",
         "get_constant",
         "snapshot",

@@ -78,7 +78,7 @@ env:
     close_when_near: {func: unilab.tasks.lift.close_when_near, weight: 1}
     leaning: {func: unilab.tasks.place.leaning, weight: -4, params: {held: grip}}
     holding: {weight: 1, params: {sensor: grip}}
-    lifting: {weight: 2, params: {of: tool/grasp, height: 0.12, held: grip}}
+    lifting: {weight: 4, params: {of: tool/grasp, height: 0.12, held: grip}}
     approach_goal: {func: near_goal, weight: 2, params: {measure: position, std: 0.2, held: grip}}
     settle_at_goal: {func: near_goal, weight: 2, params: {measure: position, std: 0.04, held: grip}}
     turned: {func: unilab.tasks.place.turned, weight: 8, params: {held: grip}}
