@@ -215,7 +215,7 @@ def test_the_members_that_the_manual_lists_exist(readers_folder):
 def test_the_core_is_an_afternoons_reading():
     files = re.findall(r"\]\((\S+\.py)\)", between("docs/architecture.md", "## The core", "\n#"))
     lines = sum(len((ROOT / "docs" / file).read_text().splitlines()) for file in files)
-    assert 2500 < lines < 3500, "the page says about 3,000"
+    assert 2500 < lines < 3500, "the page says under 3,500"
 
 
 def test_the_readme_lists_every_page():
