@@ -2,7 +2,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from unilab.base.errors import ConfigError
 from unilab.config.builtin import built_in_tasks, demo_files
@@ -49,14 +48,16 @@ def test_a_demo_generates_only_the_tools_that_it_shows(tmp_path, monkeypatch):
     assert len(list(tmp_path.rglob("*.xml"))) == 3
 
 
-def test_a_packed_run_acts_as_the_run_does(cli, quick, tmp_path, monkeypatch):
-    cli("train", "task=cartpole", *quick, "algo.actor_hidden=[5]", "training.run_dir=run")
+@pytest.mark.parametrize(("widths", "within"), [("[5]", 0), ("[224,224]", 1e-3)])
+def test_a_packed_run_acts_as_the_run_does(cli, quick, tmp_path, monkeypatch, widths, within):
+    cli("train", "task=cartpole", *quick, f"algo.actor_hidden={widths}", "training.run_dir=run")
     run = RunFolder.open(Path("run"))
     packed = demos.pack_demo(run, tmp_path)
     monkeypatch.setattr(demos, "demo_files", lambda: {"cartpole": packed})
     with stage_run(run, [], EnvCount(2, 2)) as a, stage_demo("cartpole", [], EnvCount(2, 2)) as b:
         actions = a.policy(a.env.observations)
-        assert actions.any() and torch.equal(actions, b.policy(a.env.observations))
+        assert actions.any() and packed.stat().st_size < 150_000
+        assert (actions - b.policy(a.env.observations)).abs().max() <= within * actions.abs().max()
 
     stronger = "env.actions.joint_torque.params.scale=20"
     cli("train", "task=cartpole", *quick, stronger, "training.run_dir=other")

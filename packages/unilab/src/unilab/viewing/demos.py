@@ -19,6 +19,8 @@ from unilab.rl.learner import actor_groups
 from unilab.runs.run_folder import RunFolder
 from unisim import closest
 
+_MOST_IN_FULL_PRECISION = 38_000  # weights; with more, matrices are rounded to keep the wheel small
+
 
 @dataclass(frozen=True)
 class Demo:
@@ -53,7 +55,9 @@ def pack_demo(run: RunFolder, folder: Path) -> Path:
         "seed": cfg.training.seed,
         "env_steps": checkpoint["env_steps"],
     }
-    weights = {name: tensor.numpy() for name, tensor in checkpoint["learner"]["actor"].items()}
+    actor = checkpoint["learner"]["actor"]
+    large = sum(tensor.numel() for tensor in actor.values()) > _MOST_IN_FULL_PRECISION
+    weights = {name: (t.half() if large and t.ndim > 1 else t).numpy() for name, t in actor.items()}
     with replacing(path := folder / f"{cfg.task}.npz") as scratch:
         np.savez_compressed(scratch, about=json.dumps(about), **weights)
     return path
