@@ -55,11 +55,13 @@ env:
         last_action: {clip: [-1, 1]}
 
   rewards:
-    approach: {func: reaching, weight: 2, params: {of: robot/tcp, to: cabinet/grasp, std: 0.15}}
+    approach: {func: reaching, weight: 2, params: {of: robot/tcp, to: cabinet/grasp, std: 0.3}}
     arrive: {func: reaching, weight: 1, params: {of: robot/tcp, to: cabinet/grasp, std: 0.03}}
     aligning: {weight: 1, params: {of: cabinet/grasp, to: robot/tcp, symmetry: {z: 2}}}
-    holding: {weight: 0.5, params: {sensor: grip}}
+    closing_near: {weight: 0.5, params: {of: robot/tcp, to: cabinet/grasp, distance: 0.025}}
+    holding: {weight: 1, params: {sensor: grip}}
     open: {func: joints_near, weight: 6, params: {entity: cabinet, target: 0.17, std: 0.2}}
+    action_l2: {weight: -0.03} # or the gripper's number drifts too far to try closing
     action_rate_l2: {weight: -0.02}
 
   events:

@@ -83,13 +83,13 @@ eval:
     goals_in_a_row: {}
     success_rate: {func: goal_rate}
 
-training: {max_env_steps: 5000000}
+training: {max_env_steps: 12000000}
 
 tuning:
   ppo:
     algo: &on_policy
       optimizer: muon
-      actor_hidden: [256, 128]
+      actor_hidden: [224, 96]
       critic_hidden: [256, 128]
       horizon: 12
       epochs: 3
