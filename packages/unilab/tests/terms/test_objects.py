@@ -386,7 +386,9 @@ def test_a_warm_start_follows_the_order_of_the_axes(write, quick):
     def policy(axes, *more):
         joints = "joints:[shoulder_pan,shoulder_lift,elbow]"
         ik = f"env.actions.arm={{func:differential_ik,params:{{site:tcp,{joints},axes:{axes}}}}}"
-        run = unilab.train(write("table.yaml", TABLE), [*quick, ik, "env.rewards.action_l2.weight=-1", *more])
+        run = unilab.train(
+            write("table.yaml", TABLE), [*quick, ik, "env.rewards.action_l2.weight=-1", *more]
+        )
         return unilab.load(checkpoints_in(run.path / "checkpoints")[0 if more[1:] else -1]).policy()
 
     old = policy("[x,y,z]", "training.run_dir=old")
