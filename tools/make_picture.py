@@ -29,7 +29,8 @@ def tiles(
             show.step()
         inner = (width - 2 * GAP, height - 2 * GAP)
         with Playback(show.env.plan, range(envs), *inner, show.camera) as playback:
-            pictures = playback.render(*show.pose()[: 1 + goals])
+            qpos, markers, _ = show.pose()
+            pictures = playback.render(qpos, markers if goals else ())
     framed = np.pad(pictures, [(0, 0), (GAP, GAP), (GAP, GAP), (0, 0)], constant_values=255)
     return np.vstack([np.hstack(list(row)) for row in np.split(framed, rows)])
 
