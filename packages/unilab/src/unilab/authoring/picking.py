@@ -102,6 +102,7 @@ def pick_text(
         "bin_size": [width, width, depth],
         "bin_pos": _metres([*bin_at, depth / 2 + _WALL_M]),
         "above": _metres([0, 0, depth / 2 + cube]),
+        "column": _metres([width, width, 2 * (depth + cube)]),
         "bin_x": _metres([-play[0], play[0]]),
         "bin_y": _metres([-play[1], play[1]]),
         "object_pos": _metres([*centre, cube / 2]),

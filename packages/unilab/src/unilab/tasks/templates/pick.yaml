@@ -23,7 +23,7 @@ env:
         parts: {bin: {shape: bin, size: $bin_size, rgba: [0.2, 0.45, 0.75, 1]}}
         sites:
           inside: {size: $bin_size}
-          above: {pos: $above}
+          above: {pos: $above, size: $column} # down to the bin's floor
     sensors:
       $why_gripper
       grip: {kind: contact_force, against: object, bodies: $fingers}
@@ -74,8 +74,8 @@ env:
     holding: {weight: 1, params: {sensor: grip}}
     lifting: {weight: 2, params: {of: object, start: $resting, height: $lift, held: grip}}
     carry: {func: reaching, weight: 3, params: {of: object, to: bin/above, std: $far, held: grip}}
-    inside: {weight: 3, params: &inside {of: object, region: bin/inside}}
-    releasing: {weight: 5, params: *inside}
+    inside: {weight: 3, params: {of: object, region: bin/inside}}
+    releasing: {weight: 5, params: {of: object, region: bin/above}}
     placing: {weight: 5, params: &placed {of: object, region: bin/inside, sensor: touch}}
     action_l2: {weight: -0.03} # or the gripper's number drifts too far to try letting go
     action_rate_l2: {weight: -0.02}
@@ -103,7 +103,7 @@ eval:
   scores:
     success_rate: {func: placed_rate, params: *placed}
 
-training: {max_env_steps: 2000000}
+training: {max_env_steps: 3000000}
 
 tuning:
   ppo:
