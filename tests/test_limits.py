@@ -40,6 +40,7 @@ STATED = {
     "An MJCF or URDF file": [sources.MAX_MODEL_BYTES / MB, sources.MAX_ELEMENTS],
     "Includes in MJCF": [mjcf.MAX_INCLUDE_DEPTH],
     "A URDF": [urdf_tree.MAX_LINKS, urdf_tree.MAX_DEPTH],
+    "An entity's `parts`": [env_config.MAX_PARTS],
     "A mesh": [mesh_files.MAX_BYTES / 1e6, mesh_files.MAX_TRIANGLES],
     "A face in an OBJ file": [mesh_files.MAX_POLYGON_CORNERS],
     "A motion": [clip.MAX_FRAMES, clip.MAX_DURATION_S / 60, *clip.FPS_RANGE],

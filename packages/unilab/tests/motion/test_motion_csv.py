@@ -185,7 +185,7 @@ def test_what_is_no_motion_or_too_long_is_refused(convert, rows, monkeypatch):
 def test_a_clip_is_replaced_only_on_request_and_its_hint_works(cli, rows, make):
     code, _, said = cli("motion", "convert", saved(text(rows), "my dance, no 2.csv"))
     task, choice = shlex.split(said.partition("unilab train ")[2])
-    assert make(task.removeprefix("task="), choice).commands["motion"].last_frame == 100
+    assert (make(task.removeprefix("task="), choice).commands["motion"].last_frame == 100).all()
     first = Path("my dance, no 2.npz").read_bytes()
     code, _, said = cli("motion", "convert", "my dance, no 2.csv", "--frames", 0, 9)
     assert code == 2 and "--force" in said and Path("my dance, no 2.npz").read_bytes() == first

@@ -56,7 +56,7 @@ def test_the_usual_orders_are_told_apart(order, world, xyzw, theirs, convert, qp
 def test_a_task_takes_such_a_file_as_it_is_at_its_own_rate(theirs, make, qpos):
     theirs(ISAAC, fps=np.array(25.0))
     motion = make("g1_track", CHOICE).commands["motion"]
-    assert motion.last_frame == 100
+    assert (motion.last_frame == 100).all()
     assert torch.allclose(
         motion.clip_joints[::2, :29].double(), torch.tensor(qpos[:, 7:]), atol=1e-5
     )

@@ -1,6 +1,7 @@
 """Real commands in real processes."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -19,6 +20,12 @@ def wait_until(condition, seconds=PATIENCE_S):
         time.sleep(0.05)
 
 
+def heed_signals():
+    """Tests that run in the background or under nohup would pass on that these are ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextmanager
 def started(command, cwd=None, **variables):
     """The process leads a group, as under a shell. Its `errors()` is its standard error so far."""
@@ -31,6 +38,7 @@ def started(command, cwd=None, **variables):
             stdout=subprocess.DEVNULL,
             stderr=file,
             process_group=0,
+            preexec_fn=heed_signals,
         )
     process.errors = path.read_text
     try:

@@ -207,7 +207,7 @@ def test_a_flat_run_is_scored_on_each_kind_of_a_terrain(cli, quick):
 @pytest.mark.parametrize(
     ("task", "override", "message"),
     [
-        ("go2_walk", f"{TERRAIN}={{}}", "one of stairs, slopes, rough and blocks"),
+        ("go2_walk", f"{TERRAIN}={{}}", "one of stairs, slopes, rough, blocks, gaps, stones"),
         ("go2_walk", f"{TERRAIN}.stair={{}}", "closest: stairs"),
         ("go2_rough", f"{TERRAIN}.stairs.height=[2,12]", "less than or equal to 2"),
         ("go2_rough", f"eval.{TERRAIN}.tile_size=1e9", "in eval.env: .* the most is 1,000"),

@@ -17,6 +17,7 @@ from unilab.base.variants import FixedModelVariantsCfg
 from unisim import PlanError, StripPlan, TerrainPlan
 
 MAX_ENVS = 262_144
+MAX_PARTS = 1000
 
 T = TypeVar("T")
 
@@ -81,7 +82,7 @@ class EntityCfg(Cfg):
     self_collision: bool = True  #: With `false`, its bodies pass through each other
     scenery: bool = True  #: With `false`, its file's obstacles and loose objects are left out
     #: Simple shapes, in place of a `source`. The first is the root
-    parts: Annotated[dict[str, PartCfg | None], Field(max_length=1000)] = {}
+    parts: Annotated[dict[str, PartCfg | None], Field(max_length=MAX_PARTS)] = {}
     sites: dict[str, SiteCfg | None] = {}  #: Frames and regions to add to it
     mocap: Names = ()  #: Its file's bodies that a reset may place, each on its own
     hard: bool = False  #: Its contacts are as stiff as they can be, so that grips do not sink in
