@@ -93,10 +93,10 @@ inline void meet_height_field(const Surfaces& s, int field, const Vec3& from, co
   const Vec3 scale = constant((columns - 1) / size.x / 2, (rows - 1) / size.y / 2, 1 / size.z);
   const Vec3 start = times(from + constant(size.x, size.y, 0), scale), rate = times(along, scale);
   each_world((box.leaves >= 0) & (box.enters < nearest), [&](int lane) {
-    const float found = distance_to_heights(
-        s.hfield_data + s.hfield_adr[field], columns, rows, in_lane(start, lane),
-        in_lane(rate, lane), std::max(box.enters[lane], 0.f),
-        std::min(box.leaves[lane], nearest[lane]));
+    const float found = distance_to_heights(s.hfield_data + s.hfield_adr[field], columns, rows,
+                                            in_lane(start, lane), in_lane(rate, lane),
+                                            std::max(box.enters[lane], 0.f),
+                                            std::min(box.leaves[lane], nearest[lane]));
     nearest[lane] = std::min(nearest[lane], found);
   });
 }
