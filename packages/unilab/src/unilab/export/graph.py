@@ -84,6 +84,7 @@ def _traced(
     require_extra("onnx", "exporting a network of your own", "onnxscript")
     log, level = logging.getLogger("torch.onnx"), logging.getLogger("torch.onnx").level
     log.setLevel(logging.ERROR)  # it tells of every library that it could have supported
+    batch = torch.export.Dim("batch", max=2**31)  # torch 2.7 cannot slice one without a bound
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
@@ -91,7 +92,7 @@ def _traced(
                 example,
                 input_names=[wiring.name if wiring else INPUT, MEMORY_INPUT][: len(example)],
                 output_names=[OUTPUT, MEMORY_OUTPUT][: len(example)],
-                dynamic_shapes=None if wiring else ({0: torch.export.Dim("batch")},) * len(example),
+                dynamic_shapes=None if wiring else ({0: batch},) * len(example),
                 dynamo=True,
                 verbose=False,
             )
