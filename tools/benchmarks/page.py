@@ -1,7 +1,7 @@
 """Measure, and rewrite the marked parts of docs/performance.md. Run it on an idle machine.
 
 tools/run nox -s bench                  ours against the peers, with the chart
-tools/run nox -s bench -- trainings     every built-in task's time and scores
+tools/run nox -s bench -- trainings     the quick built-in tasks' times and scores
 """
 
 import argparse
