@@ -1,4 +1,4 @@
-"""How long `unilab train` takes for the quick built-in tasks, and their scores on the exact executor.
+"""How long `unilab train` takes for the quick built-in tasks, and their scores on `exact`.
 
 tools/run python tools/benchmarks/trainings.py ["key=value key=value" ...]
 """
