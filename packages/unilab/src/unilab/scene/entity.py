@@ -5,10 +5,10 @@ state and is worked out at most once a step. Treat them as read-only, and clone 
 the step. Joints, bodies and sites are in the order of the model file.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import wraps
-from typing import Any, Literal, TypeVar
+from functools import partial, wraps
+from typing import Literal, TypeVar
 
 import torch
 from torch import Tensor
@@ -20,8 +20,9 @@ from unilab.base.reset_state import ResetTransaction
 from unilab.base.rotations import quat_mul, quat_to_matrix, rotate, rotate_back
 from unilab.base.state import StateStore
 from unilab.base.tensors import Index, as_index
+from unilab.scene.efforts import Efforts
 from unilab.scene.mounts import FreeMount, MocapMount, Mount
-from unilab.scene.poses import evaluate, find_followers, geared_pose, other_joint_poses
+from unilab.scene.poses import find_followers, move_followers, settle_pose
 from unisim import Actuator, Constant, Joint, Part, PlanError, Reading, ResetTerm, match_names
 
 T = TypeVar("T")
@@ -72,7 +73,6 @@ class Entity:
         self._dofs = self._index([joint.dof for joint in layout.joints])
         self._joints = self._index([joint.column for joint in layout.joints])
         self._bodies = self._index([body.column for body in layout.bodies])
-        self._actuators = self._index([actuator.column for actuator in layout.actuators])
 
         self.joint_names = tuple(joint.name for joint in layout.joints)
         self.modelled = {
@@ -86,11 +86,17 @@ class Entity:
         self.layout = replace(
             layout, actuators=tuple(as_stated.get(a.column, a) for a in layout.actuators)
         )
-        self._caps = self._find_caps()
-        self._speed_limits = self._find_speed_limits()
+        self._efforts = Efforts(self.layout, bridge, transaction)
         self.joint_limits = bridge.table(Constant.JOINT_RANGE)[:, self._joints]
         self._followers = find_followers(layout.joints)
-        self.default_joint_pos, self.start_joint_pos = self._settle_pose(cfg.joint_pos)
+        self.default_joint_pos, self.start_joint_pos = settle_pose(
+            transaction.start_qpos,
+            cfg.joint_pos,
+            layout,
+            partial(self.find, "joint"),
+            bridge.backend.get_constant(Constant.JOINT_RANGE),
+            key=f"env.scene.entities.{name}.joint_pos",
+        )
         bias = torch.zeros_like(self.default_joint_pos)
         self.encoder_bias = state.keep(f"{name}.encoder_bias", bias)
 
@@ -227,16 +233,7 @@ class Entity:
     @property
     def actuator_force(self) -> Tensor:
         """In the order of `layout.actuators`, within every limit on it."""
-        force = self._bridge.read(Reading.ACTUATOR_FORCE)[:, self._actuators]
-        if self._caps is not None:
-            strength = self._transaction.model_values(ResetTerm.ACTUATOR_STRENGTH)
-            limits = self._caps * strength[:, self._actuators, None]
-            force = force.clamp(*limits.nan_to_num_(0.0, torch.inf, -torch.inf).unbind(-1))
-        if self._speed_limits is None:
-            return force
-        dofs, stall, slope = self._speed_limits
-        lost = slope * self._bridge.read(Reading.QVEL)[:, dofs]
-        return force.clamp(-stall - lost, stall - lost)
+        return self._efforts.read()
 
     @property
     def body_pos_w(self) -> Tensor:
@@ -336,15 +333,7 @@ class Entity:
         speeds = self._transaction.staged(ResetTerm.QVEL)[:, self._dofs].clone()
         pose[:, ids], speeds[:, ids] = pos, vel
         if self._followers:
-            written = torch.zeros(pose.shape[1], dtype=torch.bool, device=pose.device)
-            written[ids] = True
-            for joint, leader, polynomial in self._followers:
-                value, slope = evaluate(polynomial, pose[:, leader])
-                pose[:, joint] = value.where(written[leader], pose[:, joint])
-                speeds[:, joint] = (slope * speeds[:, leader]).where(
-                    written[leader], speeds[:, joint]
-                )
-                written[joint] |= written[leader]
+            move_followers(self._followers, pose, speeds, ids)
         self._transaction.write_state(ResetTerm.QPOS, mask, self._qpos, pose)
         self._transaction.write_state(ResetTerm.QVEL, mask, self._dofs, speeds)
 
@@ -360,49 +349,3 @@ class Entity:
 
     def _index(self, columns: list[int]) -> Index:
         return as_index(columns, self._bridge.device)
-
-    def _find_caps(self) -> Tensor | None:
-        """The range of each actuator's force at a strength of 1, where its joint limits that."""
-        if not any(capped := [actuator.capped for actuator in self.layout.actuators]):
-            return None
-        gear = self._bridge.table(Constant.ACTUATOR_GEAR)[:, self._actuators, None]
-        ranges = (
-            (self._bridge.table(Constant.EFFORT_RANGE)[:, self._actuators] / gear).sort().values
-        )
-        unlimited = ranges.new_tensor([-torch.inf, torch.inf])
-        return ranges.where(torch.tensor(capped, device=ranges.device)[:, None], unlimited)
-
-    def _find_speed_limits(self) -> tuple[Index, Tensor, Tensor] | None:
-        """Each actuator's column in `qvel`, its stall effort, and the effort lost to unit speed."""
-        actuators = self.layout.actuators
-        if not any(actuator.speed_limit for actuator in actuators):
-            return None
-        dofs = {joint.name: joint.dof for joint in self.layout.joints}
-        lines = [actuator.speed_limit or (torch.inf, 1.0) for actuator in actuators]
-        stall, speed = torch.tensor(lines, device=self._bridge.device).T
-        columns = self._index([dofs.get(actuator.joint or "", 0) for actuator in actuators])
-        return columns, stall, (stall / speed).nan_to_num(posinf=0.0)
-
-    def _settle_pose(self, joint_pos: Mapping[str, Any]) -> tuple[Tensor, Tensor]:
-        """The default pose, and the one in which episodes start."""
-        key, start_qpos = f"env.scene.entities.{self.name}.joint_pos", self._transaction.start_qpos
-        numbers = {name: v for name, v in joint_pos.items() if isinstance(v, int | float)}
-        for name, values in joint_pos.items():
-            if name not in numbers:
-                for joint, row in other_joint_poses(self.layout, name, values, key):
-                    start_qpos[:, joint.qpos : joint.qpos + len(row)] = start_qpos.new_tensor(row)
-        pose = start_qpos[:, self._qpos].clone()
-        limits = self._bridge.backend.get_constant(Constant.JOINT_RANGE)
-        stated = {p: value for name, value in numbers.items() for p in self.find("joint", [name])}
-        for place, value in stated.items():
-            joint = self.layout.joints[place]
-            low, high = limits[:, joint.column, 0].max(), limits[:, joint.column, 1].min()
-            if not low - 1e-6 <= value <= high + 1e-6:
-                raise ConfigError(
-                    f"{key} puts {joint.name} at {value}, outside its range of {low:.4g} to "
-                    f"{high:.4g} (angles are in radians)"
-                )
-            pose[:, place] = value
-        start = geared_pose(pose, self._followers, set(stated), self.joint_names, key)
-        start_qpos[:, self._qpos] = start
-        return pose, start
