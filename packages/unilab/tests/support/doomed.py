@@ -22,7 +22,7 @@ PHASES = {
     "write_record",
     "start_metrics",
     "iterate",
-    "_save",
+    "save_state",
     "save_checkpoint",
     "export_or_warn",
     "evaluate_run",

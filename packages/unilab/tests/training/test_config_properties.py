@@ -80,4 +80,4 @@ def test_any_value_at_any_key_is_refused_or_survives_being_stored(data, value):
     except ConfigError:
         return
     stored = json.loads(json.dumps(as_tree(cfg), allow_nan=False))
-    assert as_tree(checked(stored, [], stored)) == as_tree(cfg)
+    assert as_tree(checked(stored)) == as_tree(cfg)

@@ -15,7 +15,7 @@ from unilab.rl.memory import require_memory
 from unilab.runs import run_folder
 from unilab.runs.checkpoints import checkpoints_in, load_latest
 from unilab.runs.metrics import read_metrics
-from unilab.training import runner
+from unilab.training import loop, runner
 
 RUN, STEPS = Path("run"), [64, 128, 192, 256]
 
@@ -50,7 +50,7 @@ def test_a_run_killed_before_its_record_or_its_first_checkpoint_goes_on(cli, tra
     killed_before(run_folder, "write_json", cli, train, monkeypatch)
     code, _, errors = cli("resume", RUN)
     assert code == 2 and "same `unilab train` command" in errors
-    killed_before(runner, "save_checkpoint", cli, train, monkeypatch)
+    killed_before(loop, "save_checkpoint", cli, train, monkeypatch)
     assert "resume the run first" in cli("eval", RUN)[2]
     assert cli("resume", RUN)[0] == 0
     assert_whole()

@@ -39,9 +39,9 @@ SMALL = {"sac": ["algo.warmup_steps=4", "algo.batch_size=16"], "ppo": ["algo.epo
 LIVES = [
     [("open_trainer", 1), ("write_record", 1), ("save_checkpoint", 1), ("iterate", 5),
      ("export_or_warn", 1), ("evaluate_run", 1)],
-    [("_save", 1), ("start_metrics", 1), ("iterate", 4), ("write_record", 1),
+    [("save_state", 1), ("start_metrics", 1), ("iterate", 4), ("write_record", 1),
      ("save_checkpoint", 4), ("write_summary", 1)],
-    [("save_checkpoint", 4), ("open_trainer", 1), ("iterate", 4), ("_save", 4),
+    [("save_checkpoint", 4), ("open_trainer", 1), ("iterate", 4), ("save_state", 4),
      ("save_checkpoint", 4), ("export_or_warn", 1)],
 ]  # fmt: skip
 COLLECTOR_DIES = [(1, 3), (2, 1), (2, 2), (2, 3)]  # by life and kill

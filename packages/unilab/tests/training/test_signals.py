@@ -18,7 +18,7 @@ from processes import (
 )
 
 from unilab.runs.checkpoints import load_latest
-from unilab.training import runner, stopping
+from unilab.training import loop, stopping
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -74,12 +74,12 @@ def test_a_relayed_signal_is_the_same_request_and_a_later_one_does_not_wait(monk
 
 
 def test_a_signal_during_the_last_save_is_not_lost(cli, quick, monkeypatch):
-    def save(folder, content, keep, plain=runner.save_checkpoint):
+    def save(folder, content, keep, plain=loop.save_checkpoint):
         if content["env_steps"]:
             signal.raise_signal(signal.SIGTERM)
         plain(folder, content, keep)
 
-    monkeypatch.setattr(runner, "save_checkpoint", save)
+    monkeypatch.setattr(loop, "save_checkpoint", save)
     assert cli("train", "task=cartpole", *quick, "training.run_dir=run")[0] == 143
     assert cli("resume", "run")[0] == 0 and Path("run/summary.json").exists()
 

@@ -60,7 +60,7 @@ def load_config(arguments: Arguments = ()) -> Config:
     return cfg
 
 
-def checked(tree: Tree, overrides: Sequence[Override], before: Tree) -> Config:
+def checked(tree: Tree, overrides: Sequence[Override] = (), before: Tree | None = None) -> Config:
     """`tree` as a config, where `overrides` made it from `before`."""
     _require_keys_in_their_place(tree)
     _require_modest_numbers(tree)
@@ -73,7 +73,7 @@ def checked(tree: Tree, overrides: Sequence[Override], before: Tree) -> Config:
         raise ConfigError("algo.teacher is for a student; add algo=distill")
     algo = materialize(find_learner(algo.get("name")), algo, "algo")
     cfg = materialize(Config, tree | {"algo": algo})
-    require_known_nulls(overrides, before, set(_tables(cfg)))
+    require_known_nulls(overrides, before or {}, set(_tables(cfg)))
     if (catalog := cfg.env.fixed_model_variants) is not None:
         unused = ("env", "scene", "entities", catalog.entity, "source")
         if any(override.key == unused and override.value for override in overrides):

@@ -54,6 +54,11 @@ class TrainingCfg(Cfg):
     #: The learner's CPU threads; by default a share of the cores
     threads: Annotated[Count, Field(le=1024)] | None = None
 
+    def _device_overrides(self) -> list[str]:
+        """With which a later command computes where this one does."""
+        chosen = self.model_dump(include=set(DEVICE_KEYS), exclude_none=True)
+        return [f"training.{key}={value}" for key, value in chosen.items()]
+
 
 class EvalCfg(Cfg):
     episodes: Annotated[Count, Field(le=MAX_ENVS)] = 256  #: Each in an env of its own

@@ -45,7 +45,7 @@ def resume_config(stored: Tree, generated: Tree | None, arguments: Arguments) ->
     """`generated` is the `generate` that the stored catalog was listed from, if any."""
     tree, overrides = _begin(stored, arguments)
     cfg = checked(apply_overrides(tree, _on_generated(overrides, generated)), overrides, tree)
-    original = checked(stored, [], stored)
+    original = checked(stored)
     for name in _SET_AT_THE_START:
         section, key = name.split(".")
         if dict(dict(cfg)[section]).get(key) != dict(dict(original)[section]).get(key):
@@ -70,7 +70,7 @@ def evaluation_config(stored: Tree, generated: Tree | None, arguments: Arguments
     changed = checked(apply_overrides(tree, protocol), protocol, tree)
     tree = evaluation_tree(changed.model_dump(mode="json"))
     cfg = listed(checked(apply_overrides(tree, _on_generated(others, generated)), others, tree))
-    require_same(policy_interface(checked(stored, [], stored)), policy_interface(cfg))
+    require_same(policy_interface(checked(stored)), policy_interface(cfg))
 
     counted = any(override.name in ("eval.episodes", "env.num_envs") for override in overrides)
     if counted:

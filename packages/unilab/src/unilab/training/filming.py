@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 
 from unilab.base.children import Child, start_child
-from unilab.config.schema import DEVICE_KEYS, Config
+from unilab.config.schema import Config
 from unilab.runs.checkpoints import checkpoints_in
 from unilab.runs.run_folder import RunFolder
 
@@ -26,7 +26,7 @@ class Filming:
 
     def __init__(self, run: RunFolder | None, cfg: Config, env_steps: int) -> None:
         self._run, self._interval = run, cfg.training.video_interval_steps
-        self._devices = cfg.training.model_dump(include=set(DEVICE_KEYS), exclude_none=True)
+        self._devices = [*cfg.training._device_overrides(), "training.threads=1"]
         self._env_steps = env_steps
         self._process: Child | None = None
 
@@ -46,9 +46,8 @@ class Filming:
         self._video = self._run.path / "videos" / f"step_{env_steps:012d}.mp4"
         self._report = self._video.with_name(f".{self._video.stem}.log")
         checkpoint = self._report.with_suffix(".pt")  # a copy, which training will not prune
-        devices = [f"training.{k}={v}" for k, v in (self._devices | {"threads": 1}).items()]
-        play = ["play", str(checkpoint), *devices, "--video", str(self._video), "--width", "480"]
-        play += ["--foreign-code", "run"]  # it is running here already
+        play = ["play", str(checkpoint), *self._devices, "--video", str(self._video)]
+        play += ["--width", "480", "--foreign-code", "run"]  # it is running here already
         try:
             self._video.parent.mkdir(exist_ok=True)
             saved = checkpoints_in(self._run.checkpoints)

@@ -4,35 +4,28 @@ Under `torchrun` every rank runs this. Only the first writes, shows progress and
 """
 
 import logging
-import shlex
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from unilab.base.errors import RunError
 from unilab.base.files import SUMMARY, read_field
-from unilab.base.progress import progress_bar
 from unilab.config.loading import checked, listed, load_config
 from unilab.config.overrides import Arguments, as_word
-from unilab.config.schema import DEVICE_KEYS, Config
+from unilab.config.schema import Config
 from unilab.config.stored import resume_config
 from unilab.config.tree import Tree
 from unilab.export.policy_file import export_or_warn
 from unilab.rl.ranks import Ranks
 from unilab.rl.runtime.placement import Placement
-from unilab.runs.checkpoints import save_checkpoint
-from unilab.runs.metrics import start_metrics
 from unilab.runs.run_folder import RunFolder, require_free
 from unilab.runs.sources import SOURCES
 from unilab.runs.trust import ForeignCode
 from unilab.training.evaluation import evaluate_run
-from unilab.training.filming import Filming
-from unilab.training.stopping import Stopped, command_start, stop_requests
+from unilab.training.loop import Counters, learn, save_state
+from unilab.training.stopping import command_start
 from unilab.training.teaching import read_teacher, taught_by
 from unilab.training.tensor_runtime import (
     audit_fields,
@@ -45,15 +38,6 @@ from unilab.training.wandb_log import open_wandb, require_wandb
 from unilab.training.warm_start import Donor, read_donor, start_from
 
 _log = logging.getLogger("unilab")
-
-
-@dataclass
-class _Counters:
-    """`training_s` is the time spent collecting and learning, over all of the run's commands."""
-
-    env_steps: int = 0
-    iterations: int = 0
-    training_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -96,7 +80,7 @@ def resume(run: RunFolder, arguments: Arguments) -> Path:
     with run.locked() if ranks.is_first else nullcontext():
         record = run.record()
         tree, generated = record["config"], record["generated"]
-        stored, cfg = checked(tree, [], tree), resume_config(tree, generated, arguments)
+        stored, cfg = checked(tree), resume_config(tree, generated, arguments)
         teacher = (
             tree["algo"].get("teacher") if stored.algo.name == "distill" else run.path / SOURCES
         )
@@ -120,7 +104,7 @@ def _run(start: _Start, ranks: Ranks, began: float) -> Path:
                 require_free(start.cfg.training.run_dir)
             cfg = listed(start.cfg)
             saved = ranks.from_first(own.load_checkpoint() if own and own.has_begun else {})
-            counters = _Counters(**{f.name: saved[f.name] for f in fields(_Counters) if saved})
+            counters = Counters(**{f.name: saved[f.name] for f in fields(Counters) if saved})
             if counters.env_steps >= cfg.training.max_env_steps:
                 for_evaluation = _with_the_budget_spent(cfg, start)
             else:
@@ -130,7 +114,7 @@ def _run(start: _Start, ranks: Ranks, began: float) -> Path:
                     if start.stored is None and ranks.is_first:
                         own = held.enter_context(RunFolder.create(cfg))
                     _begin(own, cfg, start, trainer, counters, placement)
-                    _learn(own, cfg, trainer, counters)
+                    learn(own, cfg, trainer, counters)
                 del trainer  # and its buffers, before the evaluation
             path = ranks.from_first(own.path if own else Path())
         if own is not None:
@@ -143,7 +127,7 @@ def _begin(
     cfg: Config,
     start: _Start,
     trainer: Trainer,
-    counters: _Counters,
+    counters: Counters,
     placement: Placement,
 ) -> None:
     """Write the record, and a checkpoint.
@@ -154,7 +138,7 @@ def _begin(
     if start.stored is not None and cfg.algo.learning_rate != start.stored.algo.learning_rate:
         trainer.learner.set_learning_rate(cfg.algo.learning_rate)
     if saves_first := bool(start.stored or start.donor):
-        _save(run, cfg, trainer, counters)
+        save_state(run, cfg, trainer, counters)
     if run is not None:
         words = ["resume" if start.run else "train", *map(as_word, start.arguments)]
         commands = [*start.record.get("commands", ()), words]
@@ -162,7 +146,7 @@ def _begin(
         audit = audit_fields(cfg, placement, trainer.learner.ranks) | {"init_from": origin}
         run.write_record(cfg, trainer.built, audit, start.generated, commands)
     if not saves_first:
-        _save(run, cfg, trainer, counters)
+        save_state(run, cfg, trainer, counters)
 
 
 def _resumption(cfg: Config, start: _Start, saved: Tree) -> Resumption | None:
@@ -185,89 +169,12 @@ def _with_the_budget_spent(cfg: Config, start: _Start) -> list[str | tuple[str, 
     ]
 
 
-def _save(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Counters) -> None:
-    content = {**vars(counters), **trainer.state_dict()}
-    if run is not None:
-        save_checkpoint(run.checkpoints, content, cfg.training.keep_checkpoints)
-
-
-def _learn(run: RunFolder | None, cfg: Config, trainer: Trainer, counters: _Counters) -> None:
-    """The training loop. It ends with a checkpoint, at the step budget or on a signal."""
-    learner, ranks, budget = trainer.learner, trainer.learner.ranks, cfg.training.max_env_steps
-    steps = cfg.algo.horizon * cfg.env.num_envs * ranks.size
-    log = start_metrics(run.path, counters.env_steps) if run else None
-    if run is not None:
-        _announce(run, cfg, trainer)
-    with (
-        _saying_how_to_resume(run),
-        stop_requests() as stops,
-        open_wandb(run.path if run else None, cfg) as wandb,
-        closing(Filming(run, cfg, counters.env_steps)) as filming,
-        progress_bar("Training", budget, counters.env_steps, keep=True, shown=bool(run)) as bar,
-    ):
-        saved_at, signal_number, metrics = time.monotonic(), 0, dict[str, float]()
-        while counters.env_steps < budget and not signal_number:
-            began = time.monotonic()
-            losses = learner.iterate(counters.env_steps / budget)
-            metrics = trainer.envs.pop_log() | {f"learner/{k}": float(v) for k, v in losses.items()}
-            took_s = time.monotonic() - began
-
-            bar.set_postfix_str(f"reward {metrics.get('reward', 0):.2f}", refresh=False)
-            bar.update(min(steps, budget - counters.env_steps))
-            counters.env_steps += steps
-            counters.iterations += 1
-            counters.training_s += took_s
-            timing = {"training_s": counters.training_s, "steps_per_s": steps / took_s}
-            if log is not None:
-                log(counters.env_steps, metrics | timing)
-                wandb.write(counters.env_steps, metrics | timing)
-
-            # Whatever one rank wants, all do, and at the same iteration.
-            due = time.monotonic() - saved_at >= cfg.training.checkpoint_interval_s
-            signal_number, due = ranks.max(torch.tensor([stops[0] if stops else 0, due])).tolist()
-            film = filming.is_due(counters.env_steps) and not signal_number
-            if due or film or signal_number or counters.env_steps >= budget:
-                _save(run, cfg, trainer, counters)
-                saved_at = time.monotonic()
-            if film:
-                filming.start(counters.env_steps)
-        bar.close()
-        filming.wait(stops)
-    if run is not None and (skipped := int(metrics.get("learner/skipped_updates", 0))):
-        _log.warning(
-            f"{skipped} updates were skipped because their loss or gradient was not finite"
-        )
-    if signal_number := signal_number or (stops[0] if stops else 0):  # as during the last save
-        raise Stopped(signal_number, run.path if run else None, counters.env_steps)
-
-
-@contextmanager
-def _saying_how_to_resume(run: RunFolder | None) -> Iterator[None]:
-    try:
-        yield
-    except (RunError, KeyboardInterrupt):
-        if run is not None:
-            command = f"unilab resume {shlex.quote(str(run.path))}"
-            _log.info(f"The checkpoints so far are whole. Continue with: {command}")
-        raise
-
-
 def _place(cfg: Config, ranks: Ranks) -> Placement:
     require_wandb(cfg)
     placement = resolve_training_placement(cfg, ranks)
     claim_hardware(cfg, placement)
     hint_at_sharing(cfg, placement, ranks)
     return placement
-
-
-def _announce(run: RunFolder, cfg: Config, trainer: Trainer) -> None:
-    info, size = trainer.built.info, trainer.learner.ranks.size
-    _log.info(
-        f"Training {cfg.task} with {cfg.algo.name} on {trainer.learner.device}: "
-        f"{f'{size} ranks of ' * (size > 1)}{cfg.env.num_envs} envs on {info.name} "
-        f"({info.executor} executor, {info.threads} thread{'s' * (info.threads > 1)}), "
-        f"in {run.path}"
-    )
 
 
 def _generated(cfg: Config) -> Tree | None:
@@ -282,18 +189,11 @@ def _summed_up_at(run: RunFolder) -> int:
 
 
 def _sum_up(
-    run: RunFolder, cfg: Config, counters: _Counters, started: float, arguments: Arguments
+    run: RunFolder, cfg: Config, counters: Counters, started: float, arguments: Arguments
 ) -> None:
     policy = export_or_warn(run)
-    chosen = cfg.training.model_dump(include=set(DEVICE_KEYS), exclude_none=True)
-    scores = evaluate_run(
-        run,
-        [
-            *run.asked_threads(cfg.sim.name),
-            *arguments,
-            *(f"training.{k}={v}" for k, v in chosen.items()),
-        ],
-    )
+    devices = cfg.training._device_overrides()
+    scores = evaluate_run(run, [*run.asked_threads(cfg.sim.name), *arguments, *devices])
     summary = {
         "env_steps": counters.env_steps,
         "wall_s": time.monotonic() - started,
