@@ -16,6 +16,12 @@ class SourceError(SimError, ValueError):
     """A model or mesh file is missing, unreadable or broken."""
 
 
+class ScaleError(SourceError):
+    """A bare mesh is too large or too small. `likely_scale` is 1 or 0.001, if either would fit."""
+
+    likely_scale: float | None = None
+
+
 class OutOfRoomError(SimError, RuntimeError):
     """A world needed more room for contacts or constraints than the backend has."""
 

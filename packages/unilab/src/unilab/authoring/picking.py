@@ -17,14 +17,14 @@ from unisim import (
     EntityPlan,
     FixedVariantPlan,
     MeshOptions,
+    PartPlan,
     PickGuess,
+    ScaleError,
     ScenePlan,
-    SourceError,
     create_backend,
 )
 
 _SUFFIXES = (".xml", ".urdf", ".stl", ".obj")
-_WALL_M = 0.005
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,11 @@ def find_objects(folder: Path, as_written: str) -> Objects:
     try:
         try:
             sizes = _measure(paths, scale)
-        except SourceError as error:
-            if "drawn in millimetres" not in str(error):
+        except ScaleError as error:
+            if error.likely_scale != 0.001:
                 raise
             sizes = _measure(paths, scale := 0.001)
-    except SourceError as error:
-        if "mesh.scale" not in str(error):
-            raise
+    except ScaleError as error:
         raise ConfigError(
             f"{str(error).partition('. ')[0]}. Draw all in metres or all in millimetres, or give "
             "their unit to `unilab tools import --scale` and name the folder that it writes"
@@ -82,7 +80,7 @@ def pick_text(
     width, depth = round(width, 3), round(depth, 3)
     reasons["bin"] = f"{width:g} m wide, to the arm's left, and elsewhere in each episode."
     centre, left = np.array(guess.centre), np.array(guess.left)
-    bin_at = centre + left * (side / 4 + 0.71 * (width + 2 * _WALL_M) + cube / 2)
+    bin_at = centre + left * (side / 4 + 0.71 * (width + 2 * PartPlan.wall) + cube / 2)
     corners = centre - left * side / 4 + [[-side / 2], [side / 2]]
     play = np.abs(left) * cube + np.abs(left[::-1]) * side / 4
     site = guess.robot.entity.sites[0].name
@@ -100,7 +98,7 @@ def pick_text(
         "lift": short(depth + cube),
         "resting": short(cube / 2),
         "bin_size": [width, width, depth],
-        "bin_pos": _metres([*bin_at, depth / 2 + _WALL_M]),
+        "bin_pos": _metres([*bin_at, depth / 2 + PartPlan.wall]),
         "above": _metres([0, 0, depth / 2 + cube]),
         "column": _metres([width, width, 2 * (depth + cube)]),
         "bin_x": _metres([-play[0], play[0]]),

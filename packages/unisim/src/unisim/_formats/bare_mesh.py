@@ -15,7 +15,7 @@ from unisim._formats.mesh_assets import set_triangles
 from unisim._formats.mesh_files import read_mesh
 from unisim._geometry import repair
 from unisim._geometry.meshes import Array, Mesh, convex_hull, cross, norm
-from unisim.errors import SourceError
+from unisim.errors import ScaleError, SourceError
 
 MIN_SIZE_M, MAX_SIZE_M = 0.003, 3.0
 MAX_HULL_VERTICES = 256
@@ -114,19 +114,22 @@ def _check_size(path: Path, length: float, scale: float) -> None:
         return
     if length == 0:
         raise SourceError(f"{path} is a single point; export the part again as a solid")
-    if MIN_SIZE_M <= length <= MAX_SIZE_M:
+    likely = next((s for s in (1, 0.001) if MIN_SIZE_M <= length * s <= MAX_SIZE_M), None)
+    if likely == 1:
         advice = f"It looks drawn in metres: set mesh.scale to 1, which makes it {length:.3g} m"
-    elif MIN_SIZE_M <= length / 1000 <= MAX_SIZE_M:
+    elif likely:
         advice = (
             f"It looks drawn in millimetres: set mesh.scale to 0.001, which makes it "
             f"{length / 1000:.3g} m (0.01 for centimetres, 0.0254 for inches)"
         )
     else:
         advice = f"Set mesh.scale to the metres in one of its units; {0.1 / length:.3g} gives 0.1 m"
-    raise SourceError(
+    error = ScaleError(
         f"{path} is {length * scale:.4g} m long at scale {scale:g}, and a bare mesh must be "
         f"{MIN_SIZE_M:g} to {MAX_SIZE_M:g} m. {advice}"
     )
+    error.likely_scale = likely
+    raise error
 
 
 def _check_not_flat(path: Path, mesh: Mesh) -> None:

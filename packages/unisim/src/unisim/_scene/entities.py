@@ -27,7 +27,7 @@ from unisim._scene.mounting import (
     set_mocap,
 )
 from unisim._scene.parts import add_sites, parts_spec
-from unisim.errors import PlanError, SourceError
+from unisim.errors import PlanError, ScaleError, SourceError
 from unisim.layout import match_names
 from unisim.plan import EntityPlan, MeshOptions, ScenePlan
 
@@ -98,8 +98,8 @@ def _read(
         mesh = varied.mesh if varied else MeshOptions()
         try:
             spec = mesh_spec(source, mesh.scale, mesh.density, notes)
-        except SourceError as error:
-            if varied or "mesh.scale" not in str(error):
+        except ScaleError as error:
+            if varied:
                 raise
             raise SourceError(
                 f"{error}. Outside a catalog, give that scale to `unilab tools import --scale`, "
