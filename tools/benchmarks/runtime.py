@@ -8,6 +8,7 @@ collecting a rollout. The ring's cost is all the time of a step that is not in t
 
 import argparse
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from statistics import median
 from time import perf_counter
@@ -61,7 +62,7 @@ def seconds_each(work: Callable[[], object], times: int = ROLLOUTS) -> float:
 
 def measure(overrides: list[str]) -> None:
     rng, make_env = torch.Generator().manual_seed(0), partial(timed_env, overrides)
-    with make_env() as env, Collector(make_env, id) as collector:
+    with make_env() as env, closing(Collector(make_env, id)) as collector:
         inputs = env.observation_dims["actor"]
         actor = TimedActor(
             inputs, mlp((inputs, 64, 64, env.action_dim), "silu", rng), env.action_dim, 0.5

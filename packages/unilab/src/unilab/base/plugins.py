@@ -34,7 +34,9 @@ def packaged_term_names(kind: str) -> list[str]:
 
 
 def learner_names() -> list[str]:
-    return list(dict.fromkeys(["ppo", "appo", "sac", *sorted(entry_points(group=LEARNERS).names)]))
+    """Ours are written out, since `unilab list` must not wait for torch."""
+    packaged = sorted(entry_points(group=LEARNERS).names)
+    return list(dict.fromkeys(["ppo", "appo", "sac", "distill", *packaged]))
 
 
 def load_packaged(group: str, name: str, what: str) -> Callable[..., Any]:

@@ -5,7 +5,6 @@ Model values are nominal: no randomization shows. A limit that does not exist is
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -64,8 +63,7 @@ def _term(kind: str, name: str, spec: TermSpec[TermCfg]) -> Tree:
     """A stock term has its short name, however the task spelt it. Any other has an import path."""
     stock = [short for short, func in KINDS[kind].stock.items() if func is spec.func]
     path = (spec.cfg.func or name).replace(":", ".")
-    given = {key: v.name if isinstance(v, Path) else v for key, v in spec.params.items()}
-    params = to_jsonable_python(given, fallback=repr, inf_nan_mode="null")
+    params = to_jsonable_python(spec.portable_params, fallback=repr, inf_nan_mode="null")
     return {"func": stock[0] if stock else path, "params": params}
 
 

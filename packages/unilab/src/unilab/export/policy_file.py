@@ -2,7 +2,8 @@
 
 import json
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from unilab.base.errors import RunError
@@ -19,7 +20,7 @@ from unilab.export.contract import describe
 from unilab.export.graph import open_session, to_onnx
 from unilab.export.onnx_format import MEMORY_INPUT, MEMORY_OUTPUT
 from unilab.rl.networks import Network
-from unilab.runs.policy import load_policy
+from unilab.runs.policy import Policy, load_policy
 from unilab.runs.run_folder import RunFolder
 
 POLICY = "policy.onnx"
@@ -61,17 +62,24 @@ def policy_bytes(run: RunFolder) -> bytes:
 @one_torch_thread()
 def described_policy(run: RunFolder, checkpoint: Tree) -> tuple[Network, Tree]:
     """The actor on the CPU, and its contract."""
-    record = run.record()
-    cfg = checked(record["config"], [], record["config"])
-    with training_env(cfg) as env:
-        require_same(record["layout"], built_layout(env))
-        policy = load_policy(cfg.algo, env, checkpoint["learner"]["actor"], CPU)
+    with stored_policy(run, checkpoint) as (cfg, env, policy):
         contract = describe(env, policy.groups)
     if size := policy.network.memory_size:
         memory = {"kind": cfg.algo._memory[0], "size": size}
         contract["memory"] = memory | {"input": MEMORY_INPUT, "output": MEMORY_OUTPUT}
     contract |= {"task": cfg.task, "algo": cfg.algo.name, "env_steps": checkpoint["env_steps"]}
     return policy.network, contract
+
+
+@contextmanager
+def stored_policy(
+    run: RunFolder, checkpoint: Tree
+) -> Iterator[tuple[Config, ManagerBasedRlEnv, Policy]]:
+    """The run's config, its `training_env`, and the checkpoint's policy on the CPU."""
+    record = run.record()
+    with training_env(cfg := checked(record["config"])) as env:
+        require_same(record["layout"], built_layout(env))
+        yield cfg, env, load_policy(cfg.algo, env, checkpoint["learner"]["actor"], CPU)
 
 
 def _with_contract(network: Network, contract: Tree) -> bytes:

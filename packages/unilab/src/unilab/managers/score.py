@@ -36,11 +36,16 @@ class EpisodeMean(ScoreTerm):
         return float((self._sum / self._steps)[envs].nanmean())
 
 
+def samples_spanning(seconds: float, env: Env) -> int:
+    """One more than the steps in that time."""
+    return round(seconds / env.step_dt) + 1
+
+
 class Sustained(ScoreTerm):
     """The share of episodes in which `holds` was true for `seconds` on end, or up to their end."""
 
     def __init__(self, env: Env, seconds: float, at_the_end: bool = False) -> None:
-        self._samples = round(seconds / env.step_dt) + 1  # one more than steps spans the time
+        self._samples = samples_spanning(seconds, env)
         self._at_the_end = at_the_end
         self._streak = env.buffer("streak")
         self._succeeded = env.buffer("succeeded", dtype=torch.bool)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -36,6 +37,11 @@ class TermSpec(Generic[C]):
     cfg: C
     func: Callable[..., Any]
     params: Mapping[str, Any]
+
+    @property
+    def portable_params(self) -> dict[str, Any]:
+        """With each path as its name alone, since a run has copies."""
+        return {key: v.name if isinstance(v, Path) else v for key, v in self.params.items()}
 
     def build(self, env: Env, *more: Any) -> Any:
         """A class's instance, or a function with its parameters filled in."""

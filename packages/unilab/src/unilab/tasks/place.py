@@ -23,8 +23,12 @@ def turn_left(
 
     That joint turns about the gripper's z axis, and stays within half a turn of zero.
     """
-    turn = seen_from(env, gripper, env.commands.of_type(command, PoseGoal).turn_w())
-    w, x, y, z = quat_from_rotation_vector(turn).unbind(1)
+    turn_w = env.commands.of_type(command, PoseGoal).turn_w()  # another tensor for each new goal
+    return env.bridge.once_a_step(_tilt_and_roll, env, wrist, gripper, turn_w)
+
+
+def _tilt_and_roll(env: Env, wrist: str, gripper: str, turn_w: Tensor) -> Tensor:
+    w, x, y, z = quat_from_rotation_vector(seen_from(env, gripper, turn_w)).unbind(1)
     robot = env.scene[gripper.partition("/")[0]]
     angle = robot.joint_pos[:, robot.ids("joint", [wrist])][:, 0]
     roll = (angle + 2 * torch.atan2(z, w) + pi).remainder(tau) - pi - angle

@@ -149,7 +149,7 @@ class DifferentialIk(ActionTerm):
         axes = axes or tuple(axis for axis in _AXES if axis not in steered)
         if len(set(axes) | set(steered)) < len(axes) + len(steered):
             raise ConfigError("name each of `axes` once; keep_z_along takes rx and ry for itself")
-        self.dim, self._redistribute = len(axes), redistribute
+        self.axes, self.dim, self._redistribute = axes, len(axes), redistribute
         self._axes = as_index([_AXES.index(axis) for axis in axes], env.device)
         weights = [(1, rotation_weight)[len(a) - 1] * (a in (*axes, *steered)) for a in _AXES]
         self._weights = None if weights == [1] * 6 else torch.tensor(weights, device=env.device)

@@ -4,15 +4,13 @@ The teacher's groups become part of the student's config, so a stored run needs 
 """
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
 from unilab.base.config_materialization import materialize
-from unilab.base.errors import ConfigError, RunError
+from unilab.base.errors import ConfigError, RunError, naming
 from unilab.base.user_code import own_modules
 from unilab.config.loading import as_tree, checked
 from unilab.config.schema import Config
@@ -59,12 +57,12 @@ def read_teacher(cfg: Config, foreign_code: ForeignCode) -> Teacher | None:
     if cfg.algo.teacher is None:
         about = f" {cfg.description}" if "teacher" in cfg.description else ""
         raise ConfigError(f"a student needs a trained policy; add algo.teacher=RUN.{about}")
-    with _blaming_the_teacher():
+    with naming("algo.teacher"):
         run = RunFolder.open(cfg.algo.teacher, foreign_code)
         tree, env_steps = run.record()["config"], run.load_checkpoint()["env_steps"]
         if not env_steps:
             raise RunError(f"{run.path} has not trained yet; resume it")
-        own = checked(tree, [], tree)
+        own = checked(tree)
         observed = find_env_terms(own.env).observations
         specs = {group: observed[group] for group in actor_groups(own.algo)}
         named = [value for g in specs.values() for s in g.values() for value in s.params.values()]
@@ -95,7 +93,7 @@ def taught_by(teacher: Teacher, cfg: Config) -> Config:
         tree["eval"]["env"]["observations"] = {g: evaluated[g] for g in read if g in evaluated}
     tree["algo"] |= {"teacher": str(teacher.checkpoint), "critic": {"groups": [*teacher.groups]}}
     copies = teacher.checkpoint.parent.parent / CODE
-    with _blaming_the_teacher():
+    with naming("algo.teacher"):
         require_same(teacher.acting, _acting(cfg))
         for table, sensors in teacher.sensors.items():
             for name, sensor in sensors.items():
@@ -106,7 +104,7 @@ def taught_by(teacher: Teacher, cfg: Config) -> Config:
                     )
                 scene[table][name] = own
         try:
-            taught = checked(tree, [], tree)
+            taught = checked(tree)
         except ConfigError as error:
             hint = f". Its own modules are in {copies}" if copies.exists() else ""
             raise ConfigError(f"{error}{hint}") from error
@@ -126,7 +124,7 @@ def load_teacher(cfg: Config, shape: EnvShape, layout: Tree) -> Network | None:
     """`shape` and `layout` are of the student's env."""
     if not isinstance(cfg.algo, DistillCfg) or (checkpoint := cfg.algo.teacher) is None:
         return None
-    with _blaming_the_teacher():
+    with naming("algo.teacher"):
         record = RunFolder(checkpoint.parent.parent).record()
         settings = record["config"]["algo"]
         algo = materialize(find_learner(settings["name"]), settings, "algo")
@@ -142,11 +140,7 @@ def load_teacher(cfg: Config, shape: EnvShape, layout: Tree) -> Network | None:
 
 
 def _commands(cfg: Config) -> dict[str, Tree]:
-    """A path counts by its name, since a run has copies."""
-    return {
-        name: {key: v.name if isinstance(v, Path) else v for key, v in spec.params.items()}
-        for name, spec in find_env_terms(cfg.env).commands.items()
-    }
+    return {n: spec.portable_params for n, spec in find_env_terms(cfg.env).commands.items()}
 
 
 def _acting(cfg: Config) -> Tree:
@@ -157,11 +151,3 @@ def _acting(cfg: Config) -> Tree:
             "scene": {"entities": interface["scene"]["entities"]},
         }
     }
-
-
-@contextmanager
-def _blaming_the_teacher() -> Iterator[None]:
-    try:
-        yield
-    except (ConfigError, RunError) as error:
-        raise ConfigError(f"algo.teacher: {error}") from error

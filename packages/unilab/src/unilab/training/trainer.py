@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -80,7 +80,7 @@ def open_trainer(
     with ExitStack() as stack:
         stack.enter_context(torch_threads(threads.learner))
         if has_collector(cfg):
-            envs = collector = stack.enter_context(Collector(make_env, BuiltEnv.of))
+            envs = collector = stack.enter_context(closing(Collector(make_env, BuiltEnv.of)))
             evaluated = _try_the_evaluation(cfg, placement, resumption)  # while it starts
             shape, built = collector.ready()
             shape = as_read_by(cfg.algo, shape)

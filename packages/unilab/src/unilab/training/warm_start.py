@@ -8,23 +8,19 @@ from itertools import product
 
 import numpy as np
 
-from unilab.base.errors import ConfigError, RunError
-from unilab.base.process_device import CPU
+from unilab.base.errors import ConfigError, naming
 from unilab.base.ray_config import OPTICS
-from unilab.config.loading import checked
 from unilab.config.schema import Config
-from unilab.config.stored import require_same
 from unilab.config.tree import Tree
-from unilab.envs.layout import built_layout
 from unilab.envs.manager_based_rl_env import ManagerBasedRlEnv
 from unilab.export.contract import describe
-from unilab.export.policy_file import training_env
+from unilab.export.policy_file import stored_policy, training_env
 from unilab.rl.grafting import Labels, Unit, graft
 from unilab.rl.learner import Learner, actor_groups
 from unilab.rl.networks import Network
-from unilab.runs.policy import load_policy
 from unilab.runs.run_folder import RunFolder
 from unilab.runs.trust import ForeignCode
+from unilab.terms.actions import DifferentialIk
 from unilab.terms.motion.commands import Motion
 
 _log = logging.getLogger("unilab")
@@ -44,21 +40,15 @@ def read_donor(cfg: Config, foreign_code: ForeignCode) -> Donor | None:
     """This enters the donor's run."""
     if cfg.training.init_from is None:
         return None
-    try:
+    with naming("training.init_from"):
         run = RunFolder.open(cfg.training.init_from, foreign_code)
-        record, saved = run.record(), run.load_checkpoint()
-        own = checked(record["config"], [], record["config"])
-        if cfg.algo.normalize_observations and not own.algo.normalize_observations:
-            raise ConfigError(
-                "its inputs are not normalized; set algo.normalize_observations=false"
-            )
-        with training_env(own) as env:
-            require_same(record["layout"], built_layout(env))
-            policy = load_policy(own.algo, env, saved["learner"]["actor"], CPU)
+        with stored_policy(run, saved := run.load_checkpoint()) as (own, env, policy):
+            if cfg.algo.normalize_observations and not own.algo.normalize_observations:
+                raise ConfigError(
+                    "its inputs are not normalized; set algo.normalize_observations=false"
+                )
             origin = {"run": run.path.name, "task": own.task, "env_steps": saved["env_steps"]}
             return Donor(policy.network, _labels(env, policy.groups), env.step_dt, origin)
-    except (ConfigError, RunError) as error:
-        raise ConfigError(f"training.init_from: {error}") from error
 
 
 def start_from(donor: Donor, cfg: Config, learner: Learner) -> None:
@@ -66,10 +56,8 @@ def start_from(donor: Donor, cfg: Config, learner: Learner) -> None:
     with training_env(cfg) as env:
         labels, step_dt = _labels(env, actor_groups(cfg.algo)), env.step_dt
     actor = copy.deepcopy(learner.parts["actor"]).cpu()
-    try:
+    with naming("training.init_from"):
         graft(donor.network, donor.labels, actor, labels)
-    except ConfigError as error:
-        raise ConfigError(f"training.init_from: {error}") from error
     if abs(step_dt - donor.step_dt) > 1e-9:
         _log.warning(f"the policy acted at {1 / donor.step_dt:g} Hz, and now at {1 / step_dt:g}")
     learner.load_state_dict(learner.state_dict() | {"actor": actor.state_dict()})
@@ -80,7 +68,7 @@ def start_from(donor: Donor, cfg: Config, learner: Learner) -> None:
 def _labels(env: ManagerBasedRlEnv, groups: Sequence[str]) -> Labels:
     """Joints and bodies go by their names, since another file may have another order."""
     contract = describe(env, groups)
-    actions = {label: unit for term in contract["actions"] for label, unit in _actions(term)}
+    actions = {label: unit for term in contract["actions"] for label, unit in _actions(env, term)}
     inputs: dict[str, dict[str, Unit]] = {group: {} for group in groups}
     for term in contract["observations"]:
         parts = actions if term["func"] == "last_action" else _parts(env, term, contract)
@@ -97,18 +85,14 @@ def _labels(env: ManagerBasedRlEnv, groups: Sequence[str]) -> Labels:
     return Labels(inputs, actions)
 
 
-def _actions(term: Tree) -> Iterator[tuple[str, Unit]]:
+def _actions(env: ManagerBasedRlEnv, term: Tree) -> Iterator[tuple[str, Unit]]:
     table, size, scale = term["actuators"], term["size"], term["params"].get("scale")
     scale = scale if isinstance(scale, int | float) and scale else 1.0
     drives = list(zip(table["entities"], table["joint_names"], table["names"], strict=True))
     labels = [f"the {term['func']} action on {joint or name} of {e}" for e, joint, name in drives]
-    if term["func"] == "differential_ik":
-        params = term["params"]
-        own = ("x", "y", "z", *(() if params["keep_z_along"] else ("rx", "ry")), "rz")
-        labels = [
-            f"{axis} of the action {term['name']}, in the {params['frame']}'s frame"
-            for axis in params.get("axes") or own
-        ]
+    if isinstance(ik := env.actions.terms[term["name"]], DifferentialIk):
+        frame = term["params"].get("frame")
+        labels = [f"{x} of the action {term['name']}, in the {frame}'s frame" for x in ik.axes]
     elif size != len(labels) and term["func"] != "motion_joint_position":
         labels = [f"{part} of the action {term['name']}" for part in _numbered(size)]
     for label, centre in zip(labels[:size], term.get("centre", [0.0] * size), strict=False):

@@ -4,7 +4,7 @@ import os
 import pickle
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 
@@ -25,7 +25,9 @@ def start():
     with ExitStack() as stack:
 
         def start_collector(device="cpu", fault=None):
-            collector = stack.enter_context(Collector(partial(Clock, device, fault), process_id))
+            collector = stack.enter_context(
+                closing(Collector(partial(Clock, device, fault), process_id))
+            )
             shape, pid = collector.ready()
             assert pid == collector.process.pid != os.getpid()
             actor = gaussian_actor((2, 2), "elu", torch.Generator(), std=0.01).to(device)

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, Self
+from typing import Any
 
 from unilab.base import user_code
 from unilab.base.children import start_child
@@ -89,12 +89,6 @@ class Collector:
         self._link.close()
         self._socket.close()
         os.close(self.ring_file)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _next(self, kind: Kind) -> Any:
         self.wait_for(lambda: self._inbox[kind])

@@ -8,35 +8,19 @@ from pydantic import Field
 from torch import Tensor
 
 from unilab.base.errors import ConfigError
-from unilab.base.rotations import (
-    quat_from_rotation_vector,
-    quat_mul,
-    quat_to_matrix,
-)
+from unilab.base.rotations import quat_from_rotation_vector, quat_mul, quat_to_matrix
 from unilab.base.schema import NonNegative, Positive, Range
 from unilab.base.tensors import assign, constant, may_have
 from unilab.managers.command import CommandTerm
 from unilab.managers.env import Env
+from unilab.managers.score import samples_spanning
 from unilab.terms.objects.frames import axes_of, pose_of
 from unilab.terms.objects.symmetry import Symmetry, turn_between
 from unisim import Marker
 
 Measure = Literal["position", "rotation", "keypoints"]
 
-_CORNERS = (
-    1.0,
-    1.0,
-    1.0,
-    1.0,
-    -1.0,
-    -1.0,
-    -1.0,
-    1.0,
-    -1.0,
-    -1.0,
-    -1.0,
-    1.0,
-)
+_CORNERS = (*(1, 1, 1), *(1, -1, -1), *(-1, 1, -1), *(-1, -1, 1))
 _COLOURS = (0.9, 0.1, 0.1), (0.1, 0.7, 0.1), (0.1, 0.2, 0.9)
 
 
@@ -75,7 +59,7 @@ class PoseGoal(CommandTerm):
         self._ranges = x, y, z, yaw, (cos(radians(tilt_deg)), 1.0), (0.0, tau)
         self._from_present, self._renews = from_present, renew
         self._tolerances = constant((distance or torch.inf, angle or torch.inf), env.device)
-        self._samples = round(seconds / env.step_dt) + 1  # one more than steps spans the time
+        self._samples = samples_spanning(seconds, env)
         self.value = env.buffer("value", 7)
         self.value[:, 3] = 1
         self._streak = env.buffer("streak")
