@@ -25,7 +25,7 @@ Guarantees:
 
 import copy
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import mujoco
@@ -36,8 +36,8 @@ from numpy.typing import ArrayLike, NDArray
 from mjbatch.changeover import ChangeoverExecutor
 from mjbatch.choice import choose_executor
 from mjbatch.exact import ExactExecutor
-from mjbatch.executor import Executor, Ids
-from mjbatch.variants.fields import DATA_FIELDS, Array, model_field
+from mjbatch.executor import Ids
+from mjbatch.variants.fields import DATA_FIELDS, model_field
 from mjbatch.variants.pools import require_field
 from mjbatch.vector.executor import VectorExecutor
 
@@ -45,7 +45,7 @@ NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
 ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_ACC)
 MOST_REACH_M = 1e4
 
-_KINDS: dict[str, Callable[[mujoco.MjModel, int, int, Mapping[str, Array]], Executor]] = {
+_KINDS: dict[str, type[ExactExecutor | VectorExecutor | ChangeoverExecutor]] = {
     "exact": ExactExecutor,
     "vector": VectorExecutor,
     "auto": ChangeoverExecutor,
