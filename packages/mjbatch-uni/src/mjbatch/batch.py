@@ -36,7 +36,7 @@ from numpy.typing import ArrayLike, NDArray
 from mjbatch.changeover import ChangeoverExecutor
 from mjbatch.choice import choose_executor
 from mjbatch.exact import ExactExecutor
-from mjbatch.executor import Ids
+from mjbatch.executor import Ids, as_index
 from mjbatch.variants.fields import DATA_FIELDS, model_field
 from mjbatch.variants.pools import require_field
 from mjbatch.vector.executor import VectorExecutor
@@ -144,13 +144,7 @@ class Batch:
         position and quaternion in each simulation of `ids`. The last call must have had a `stage`.
         """
         frames, fan = np.asarray(poses, float), np.asarray(rays, float)
-        count = (
-            self.num_sims
-            if ids is None
-            else len(np.arange(self.num_sims)[np.asarray(ids)])
-            if np.size(ids)
-            else 0
-        )
+        count = self.num_sims if ids is None else len(np.arange(self.num_sims)[as_index(ids)])
         if frames.shape != (count, 7):
             raise ValueError(f"poses must have shape {(count, 7)}, got {frames.shape}")
         if fan.shape[1:] != (6,) or not fan.size or not np.isfinite(fan).all():

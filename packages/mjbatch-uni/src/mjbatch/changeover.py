@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mjbatch.exact import ExactExecutor
-from mjbatch.executor import Ids, UnsupportedError
+from mjbatch.executor import Ids, UnsupportedError, as_index
 from mjbatch.variants.fields import Array
 from mjbatch.vector.executor import VectorExecutor
 
@@ -62,8 +62,7 @@ class ChangeoverExecutor:
 
     def set_const(self, ids: Ids) -> None:
         self._call(lambda executor: executor.set_const(ids))
-        if ids is None or np.size(ids):
-            self._derived[slice(None) if ids is None else np.asarray(ids)] = True
+        self._derived[as_index(ids)] = True
 
     def step(self, ids: Ids, nstep: int, stage: int) -> None:
         self._call(lambda executor: executor.step(ids, nstep, stage))

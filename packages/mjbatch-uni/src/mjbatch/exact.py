@@ -14,7 +14,7 @@ import mujoco.batch
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mjbatch.executor import Fault, Ids
+from mjbatch.executor import Fault, Ids, as_index
 from mjbatch.variants.fields import Array
 
 _ROOM_WARNINGS = [
@@ -57,12 +57,9 @@ class ExactExecutor:
 
     def set_const(self, ids: Ids) -> None:
         self._batch.set_const(ids)
-        if self._radii is not None and (ids is None or np.size(ids)):
+        if self._radii is not None:
             # That gave each mesh geom the radius that the shared model has.
-            sims, radii = (
-                slice(None) if ids is None else np.asarray(ids),
-                self.expand("geom_rbound"),
-            )
+            sims, radii = as_index(ids), self.expand("geom_rbound")
             radii[sims] = np.where(self._is_mesh[sims], self._radii[sims], radii[sims])
 
     def step(self, ids: Ids, nstep: int, stage: int) -> None:
@@ -97,9 +94,9 @@ class ExactExecutor:
 
     def _derive_xvel(self, ids: Ids) -> None:
         """`cvel` is (angular, linear) about the centre of mass of the body's whole tree."""
-        if self._xvel is None or (ids is not None and not np.size(ids)):
+        if self._xvel is None:
             return
-        sims = slice(None) if ids is None else np.asarray(ids)
+        sims = as_index(ids)
         cvel, xpos, centres = (self.bind(name)[sims] for name in ("cvel", "xpos", "subtree_com"))
         with np.errstate(all="ignore"):  # Of a diverged simulation.
             linear = cvel[..., 3:] + np.cross(cvel[..., :3], xpos - centres[:, self._roots])
@@ -114,10 +111,7 @@ class ExactExecutor:
                 yield
         except mujoco.batch.SimulationError as error:
             failed = error.ids.tolist()
-        if ids is None:
-            self.faults[:] = 0
-        elif np.size(ids):
-            self.faults[np.asarray(ids)] = 0
+        self.faults[as_index(ids)] = 0
         for sim in failed:
             message = self._batch.error(sim)
             no_room = "out of memory" in message or "arena" in message

@@ -1,11 +1,18 @@
 """What the executors share: the ids that they take, and the faults that they report."""
 
 import enum
+from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 Ids = ArrayLike | None
 """Sorted, unique simulation ids, a boolean mask of shape (num_sims,), or None for all."""
+
+
+def as_index(ids: Ids) -> slice | NDArray[Any]:
+    """What picks their rows of an array. NumPy would take an empty list for one of floats."""
+    return slice(None) if ids is None else np.asarray(ids, None if np.size(ids) else np.intp)
 
 
 class Fault(enum.IntFlag):
