@@ -10,3 +10,9 @@ class DomainRandomizationCapabilities:
     supports_fixed_variants: bool = False
     reset_terms: frozenset[ResetTerm] = frozenset({ResetTerm.QPOS, ResetTerm.QVEL})
     casts_rays: bool = False
+
+
+EVERYTHING = DomainRandomizationCapabilities(
+    supports_fixed_variants=True, reset_terms=frozenset(ResetTerm), casts_rays=True
+)
+"""What both of our backends declare."""

@@ -13,10 +13,9 @@ from importlib.util import find_spec
 from typing import Any
 
 from unisim.backend import SimBackend
-from unisim.capabilities import DomainRandomizationCapabilities
+from unisim.capabilities import EVERYTHING, DomainRandomizationCapabilities
 from unisim.errors import PlanError, SimError, closest
 from unisim.plan import ScenePlan
-from unisim.reset import ResetTerm
 
 
 class BackendKind(enum.Enum):
@@ -52,7 +51,7 @@ class BackendEntry:
 def _create_mujoco(plan: ScenePlan, options: Mapping[str, Any], device: str) -> SimBackend:
     from unisim._mujoco.backend import MujocoBackend
 
-    return MujocoBackend(plan, options, _MUJOCO.capabilities)
+    return MujocoBackend(plan, options)
 
 
 _MUJOCO = BackendEntry(
@@ -60,9 +59,7 @@ _MUJOCO = BackendEntry(
     summary="MuJoCo on CPU threads",
     create=_create_mujoco,
     carriers=("cpu", "cuda"),
-    capabilities=DomainRandomizationCapabilities(
-        supports_fixed_variants=True, reset_terms=frozenset(ResetTerm), casts_rays=True
-    ),
+    capabilities=EVERYTHING,
     threads_option="threads",
 )
 
@@ -74,7 +71,7 @@ def _create_mjwarp(plan: ScenePlan, options: Mapping[str, Any], device: str) -> 
         )
     from unisim._mjwarp.backend import MjwarpBackend
 
-    return MjwarpBackend(plan, options, device, _MJWARP.capabilities)
+    return MjwarpBackend(plan, options, device)
 
 
 _MJWARP = BackendEntry(
@@ -83,9 +80,7 @@ _MJWARP = BackendEntry(
     create=_create_mjwarp,
     kind=BackendKind.DEVICE_RESIDENT,
     carriers=("cpu", "cuda"),
-    capabilities=DomainRandomizationCapabilities(
-        supports_fixed_variants=True, reset_terms=frozenset(ResetTerm), casts_rays=True
-    ),
+    capabilities=EVERYTHING,
     needs_nvidia=True,
 )
 

@@ -31,7 +31,7 @@ from unisim._mjwarp.writer import TermWriter
 from unisim._scene.compiled import CompiledScene, compile_scene
 from unisim._scene.terms import NEED_SET_CONST, Actuation
 from unisim.backend import BackendInfo, Constant, Frame, Rays, Reading, SimBackend
-from unisim.capabilities import DomainRandomizationCapabilities
+from unisim.capabilities import EVERYTHING
 from unisim.errors import OutOfRoomError, PlanError
 from unisim.plan import ScenePlan
 from unisim.reset import Array, ResetPayload, ResetTerm
@@ -46,13 +46,7 @@ _SNAPSHOT_FIELDS = (
 
 
 class MjwarpBackend(SimBackend):
-    def __init__(
-        self,
-        plan: ScenePlan,
-        options: Mapping[str, Any],
-        device: str,
-        capabilities: DomainRandomizationCapabilities,
-    ) -> None:
+    def __init__(self, plan: ScenePlan, options: Mapping[str, Any], device: str) -> None:
         self._options = parse_options(options)
         self._device = open_device(device)
         self._scene = scene = compile_scene(plan)
@@ -86,7 +80,7 @@ class MjwarpBackend(SimBackend):
             )
 
         self.layout = scene.layout
-        self.capabilities = capabilities
+        self.capabilities = EVERYTHING
         self.info = BackendInfo(
             name="mjwarp",
             executor="graph",

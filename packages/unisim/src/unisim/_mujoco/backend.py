@@ -16,7 +16,7 @@ from unisim._mujoco.writer import TermWriter
 from unisim._scene.compiled import compile_scene
 from unisim._scene.terms import NEED_SET_CONST, READING_FIELDS
 from unisim.backend import BackendInfo, Constant, Frame, Rays, Reading, SimBackend
-from unisim.capabilities import DomainRandomizationCapabilities
+from unisim.capabilities import EVERYTHING
 from unisim.errors import OutOfRoomError, PlanError
 from unisim.plan import ScenePlan
 from unisim.reset import Array, ResetPayload, ResetTerm
@@ -29,12 +29,7 @@ _RARE_STATE = ("history", "plastic")  # The vector executor has neither, and ref
 
 
 class MujocoBackend(SimBackend):
-    def __init__(
-        self,
-        plan: ScenePlan,
-        options: Mapping[str, Any],
-        capabilities: DomainRandomizationCapabilities,
-    ) -> None:
+    def __init__(self, plan: ScenePlan, options: Mapping[str, Any]) -> None:
         chosen = parse_options(options)
         self._scene = scene = compile_scene(plan, chosen.memory_mb and chosen.memory_mb << 20)
         try:
@@ -49,7 +44,7 @@ class MujocoBackend(SimBackend):
         # That a model needs `exact` is only recorded. A missing core is a fault of the install.
         lacks_core = chosen.executor == "auto" and not mjbatch.runnable_builds()
         self.layout = scene.layout
-        self.capabilities = capabilities
+        self.capabilities = EVERYTHING
         self.info = BackendInfo(
             name="mujoco",
             executor=batch.executor,
