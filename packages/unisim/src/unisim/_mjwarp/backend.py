@@ -23,11 +23,12 @@ from numpy.typing import NDArray
 from unisim._diagnostics import diagnosing
 from unisim._mjwarp.device import borrow, capture, open_device, telling_of_compiles
 from unisim._mjwarp.groups import make_groups
-from unisim._mjwarp.options import parse_options
+from unisim._mjwarp.options import LIMITS, Options
 from unisim._mjwarp.rays import Caster
 from unisim._mjwarp.room import FIXED_LIMITS
 from unisim._mjwarp.worlds import Worlds, assign
 from unisim._mjwarp.writer import TermWriter
+from unisim._options import parse_options
 from unisim._scene.compiled import CompiledScene, compile_scene
 from unisim._scene.terms import NEED_SET_CONST, Actuation
 from unisim.backend import BackendInfo, Constant, Frame, Rays, Reading, SimBackend
@@ -47,7 +48,7 @@ _SNAPSHOT_FIELDS = (
 
 class MjwarpBackend(SimBackend):
     def __init__(self, plan: ScenePlan, options: Mapping[str, Any], device: str) -> None:
-        self._options = parse_options(options)
+        self._options = parse_options("mjwarp", Options, LIMITS, options)
         self._device = open_device(device)
         self._scene = scene = compile_scene(plan)
         self._num_envs, self._substeps = plan.num_envs, plan.substeps

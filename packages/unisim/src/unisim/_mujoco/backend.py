@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mjbatch
-from unisim._mujoco.options import parse_options
+from unisim._mujoco.options import LIMITS, Options
 from unisim._mujoco.writer import TermWriter
+from unisim._options import parse_options
 from unisim._scene.compiled import compile_scene
 from unisim._scene.terms import NEED_SET_CONST, READING_FIELDS
 from unisim.backend import BackendInfo, Constant, Frame, Rays, Reading, SimBackend
@@ -30,7 +31,7 @@ _RARE_STATE = ("history", "plastic")  # The vector executor has neither, and ref
 
 class MujocoBackend(SimBackend):
     def __init__(self, plan: ScenePlan, options: Mapping[str, Any]) -> None:
-        chosen = parse_options(options)
+        chosen = parse_options("mujoco", Options, LIMITS, options)
         self._scene = scene = compile_scene(plan, chosen.memory_mb and chosen.memory_mb << 20)
         try:
             self._batch = batch = mjbatch.RoutedBatch(
