@@ -16,9 +16,7 @@ from unisim.errors import (
     SourceError,
     closest,
 )
-from unisim.fidelity import Difference
 from unisim.layout import Actuator, EntityLayout, Joint, Layout, Linkage, Part, match_names
-from unisim.meshes import ImportedMesh
 from unisim.parts import JointPlan, PartPlan, SitePlan
 from unisim.plan import (
     ActuatorPlan,
@@ -32,9 +30,9 @@ from unisim.plan import (
 )
 from unisim.playback import Playback
 from unisim.registry import BackendEntry, BackendKind, backends, create_backend, find_backend
+from unisim.reports import Difference, ImportedMesh, ModelReport, PickGuess, RobotGuess
 from unisim.reset import ResetPayload, ResetTerm, Write
 from unisim.rig import Conditions, Rig, RigPlan
-from unisim.robots import ModelReport, PickGuess, RobotGuess
 from unisim.services import (
     bundle_sources,
     compare_with_files,

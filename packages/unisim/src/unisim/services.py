@@ -4,11 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from unisim.fidelity import Difference
-from unisim.meshes import ImportedMesh
 from unisim.plan import Base, MeshOptions, ScenePlan
+from unisim.reports import Difference, ImportedMesh, ModelReport, PickGuess, RobotGuess
 from unisim.rig import Rig, RigPlan
-from unisim.robots import ModelReport, PickGuess, RobotGuess
 
 
 def bundle_sources(sources: Sequence[Path], folder: Path) -> list[Path]:

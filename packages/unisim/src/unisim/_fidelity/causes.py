@@ -20,8 +20,8 @@ from unisim._scene.drives import Drive, planned_drives
 from unisim._scene.layout import describe_actuator
 from unisim._scene.options import chosen_options
 from unisim._scene.servos import moved_joints
-from unisim.fidelity import Verdict
 from unisim.plan import GROUND, EntityPlan, ScenePlan
+from unisim.reports import Verdict
 
 Cause = tuple[Verdict, str]
 

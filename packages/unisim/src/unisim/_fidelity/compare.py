@@ -21,9 +21,9 @@ from unisim._scene.entities import floating_body, name_the_nameless, place, robo
 from unisim._scene.floors import FloorContacts, drop_floors, drop_scenery, find_floors
 from unisim._scene.mounting import set_base
 from unisim.errors import PlanError, SourceError
-from unisim.fidelity import Difference
 from unisim.layout import match_names
 from unisim.plan import GROUND, EntityPlan, ScenePlan
+from unisim.reports import Difference
 
 Found = tuple[Fact, Cause]
 Poses = Mapping[str, Mapping[str, Any]]

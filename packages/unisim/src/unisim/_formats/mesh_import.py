@@ -21,7 +21,7 @@ import numpy as np
 from unisim._formats.bare_mesh import MAX_HULL_VERTICES, Solid, check_positive, read_solid
 from unisim._geometry.meshes import Array, Mesh, convex_hull, tight_axes
 from unisim.errors import SourceError
-from unisim.meshes import ImportedMesh
+from unisim.reports import ImportedMesh
 
 CONVEX_FILL = 0.97  # a mesh that fills this much of its hull is left whole
 MAX_PART_VERTICES = 64

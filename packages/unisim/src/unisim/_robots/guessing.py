@@ -33,7 +33,7 @@ from unisim._robots.tips import find_tips
 from unisim._robots.wheels import Wheel, find_wheels
 from unisim.errors import SourceError
 from unisim.plan import ActuatorPlan, Base, EntityPlan, PhysicsOptions
-from unisim.robots import RobotGuess
+from unisim.reports import RobotGuess
 
 TIMESTEP_S = 0.005
 _PHYSICS = PhysicsOptions(

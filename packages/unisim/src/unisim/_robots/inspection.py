@@ -12,7 +12,7 @@ from unisim._robots.robot import Robot
 from unisim._scene.assembly import SceneBuilder
 from unisim.errors import SimError
 from unisim.plan import Base, PhysicsOptions, ScenePlan
-from unisim.robots import ActuatorReport, BodyReport, JointReport, ModelReport, Problem
+from unisim.reports import ActuatorReport, BodyReport, JointReport, ModelReport, Problem
 
 _LARGEST_PART_M = 10.0
 

@@ -15,7 +15,7 @@ from unisim._robots.robot import Robot
 from unisim.errors import SourceError
 from unisim.parts import SitePlan
 from unisim.plan import Base, GroundPlan
-from unisim.robots import PickGuess
+from unisim.reports import PickGuess
 
 _DOWN = np.array([0.0, 0.0, -1.0])
 _IK_STEPS = 60

@@ -1,10 +1,33 @@
-"""What a robot's file holds, and how a task might start with it, as plain data."""
+"""What the services find out, as plain data: of a scene, a robot's file or a mesh."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 
-from unisim.fidelity import Difference
 from unisim.plan import EntityPlan, PhysicsOptions
+
+Verdict = Literal["asked", "known", "unexplained"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One `quantity` in which some `parts` of an entity, all of one `kind`, are not the file's.
+
+    It was `asked` for by the task, has a `known` cause in how we read files, or is `unexplained`.
+    """
+
+    entity: str
+    kind: str
+    parts: tuple[str, ...]
+    quantity: str
+    verdict: Verdict
+    cause: str
+
+    def __str__(self) -> str:
+        more = f" and {len(self.parts) - 3} more" if self.parts[3:] else ""
+        parts = f"{self.kind} {', '.join(self.parts[:3])}{more}".strip()
+        return f"{self.entity}, {parts}: {self.quantity}. {self.cause[:1].upper()}{self.cause[1:]}."
 
 
 @dataclass(frozen=True)
@@ -113,3 +136,15 @@ class PickGuess:
     centre: tuple[float, float]
     left: tuple[float, float]
     armature: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class ImportedMesh:
+    """`size_m` is longest side first. `cached` says that an earlier decomposition was reused."""
+
+    name: str
+    path: Path
+    parts: int
+    mass_kg: float
+    size_m: tuple[float, float, float]
+    cached: bool
