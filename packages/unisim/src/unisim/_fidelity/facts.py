@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unisim._fidelity.view import PREFIXES, WORLD, View
+from unisim._geometry.collisions import may_meet
 from unisim._geometry.meshes import Array, quat_to_matrix, unit
 from unisim._scene.servos import moved_joints
 from unisim.plan import GROUND
@@ -129,34 +130,17 @@ def _of_geoms(view: View) -> Iterator[tuple[Fact, Any]]:
 def _of_contacts(view: View) -> Iterator[tuple[Fact, Any]]:
     """The bodies that MuJoCo's filters let collide: by bits, welds, parents and exclusions."""
     model = view.model
-    alike = {
-        (GROUND if name == GROUND else view.bodies[body], int(body), int(bits), int(affinity))
+    alike = {  # One geom stands for all that the filters treat alike.
+        (GROUND if name == GROUND else view.bodies[body], int(body), int(bits), int(affinity)): geom
         for geom, name in view.geoms.items()
         for body, bits, affinity in [
             (model.geom_bodyid[geom], model.geom_contype[geom], model.geom_conaffinity[geom])
         ]
     }
-    if not alike:
-        return
-    names, *columns = zip(*sorted(alike), strict=True)
-    bodies, bits, affinity = map(np.array, columns)
-    weld = model.body_weldid[bodies]
-    parent, moves = model.body_weldid[model.body_parentid[weld]], _moving(model)[bodies]
-    can = (bits[:, None] & affinity) != 0
-    can = (can | can.T) & (weld[:, None] != weld) & (moves[:, None] | moves)
-    if not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_FILTERPARENT:
-        neighbours = (parent[:, None] == weld) & (weld != 0)
-        can &= ~(neighbours | neighbours.T)
-    signatures = (np.minimum.outer(bodies, bodies) << 16) + np.maximum.outer(bodies, bodies)
-    for one, other in np.argwhere(np.triu(can & ~np.isin(signatures, model.exclude_signature))):
+    names, geoms = [key[0] for key in sorted(alike)], [alike[key] for key in sorted(alike)]
+    moves = model.body_dofnum[model.body_weldid[model.geom_bodyid[geoms]]] > 0
+    for one, other in np.argwhere(np.triu(may_meet(model, geoms) & (moves[:, None] | moves))):
         yield Fact("bodies", " with ".join(sorted((names[one], names[other]))), "collision"), True
-
-
-def _moving(model: mujoco.MjModel) -> NDArray[np.bool_]:
-    moves = model.body_jntnum > 0
-    for body in range(1, model.nbody):
-        moves[body] |= moves[model.body_parentid[body]]
-    return np.asarray(moves)
 
 
 def draws(name: str, count: int) -> Array:

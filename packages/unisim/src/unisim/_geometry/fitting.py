@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from unisim._diagnostics import some
 from unisim._geometry.capsules import Capsule, fill
+from unisim._geometry.collisions import colliding, may_meet
 from unisim._geometry.meshes import Array, hull_faces, norm, quat_to_matrix, unit
 from unisim._geometry.shape import Primitive
 from unisim.errors import PlanError
@@ -40,11 +41,10 @@ def fit_primitives(spec: mujoco.MjSpec, plan: ScenePlan, entity: str, notes: lis
     model, ids = _compile_as_written(spec)
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
-    colliding = (model.geom_contype | model.geom_conaffinity) != 0
-    colliding[model.pair_geom1] = colliding[model.pair_geom2] = True
+    collides = colliding(model)
     # Another entity's shapes are not known here, so any of them may come near.
     crowded = _meets_a_shape(model) | (len(plan.entities) > 1)
-    geoms = {index: geom for index, geom in zip(ids, spec.geoms, strict=True) if colliding[index]}
+    geoms = {index: geom for index, geom in zip(ids, spec.geoms, strict=True) if collides[index]}
     outlines = {
         index: outline(model, index)
         for index, geom in geoms.items()
@@ -87,15 +87,7 @@ def _compile_as_written(spec: mujoco.MjSpec) -> tuple[mujoco.MjModel, list[int]]
 
 def _meets_a_shape(model: mujoco.MjModel) -> NDArray[np.bool_]:
     """Which geoms MuJoCo's filter lets touch a geom that is not a plane."""
-    body = model.geom_bodyid
-    weld = model.body_weldid[body]
-    parent = model.body_weldid[model.body_parentid[weld]]
-    barred = (weld[:, None] == weld) | np.isin(
-        (body[:, None] << 16) + body, model.exclude_signature
-    )
-    if not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_FILTERPARENT:
-        barred |= (parent[:, None] == weld) & (weld != 0)
-    meets = (model.geom_contype[:, None] & model.geom_conaffinity != 0) & ~barred & ~barred.T
+    meets = may_meet(model)
     meets[model.pair_geom1, model.pair_geom2] = True
     return np.asarray((meets | meets.T)[:, model.geom_type != _Type.mjGEOM_PLANE].any(axis=1))
 

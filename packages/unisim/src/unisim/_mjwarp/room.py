@@ -7,6 +7,7 @@ import mujoco
 import mujoco_warp as mjw
 import numpy as np
 
+from unisim._geometry.collisions import colliding
 from unisim._mjwarp.options import Options
 
 _Overflow = mjw.OverflowType
@@ -47,8 +48,7 @@ class Room:
 
 def size_room(model: mujoco.MjModel, options: Options) -> Room:
     """Enough for each moving geom to lie flat between two others, with every joint at a limit."""
-    collides = (model.geom_contype | model.geom_conaffinity) != 0
-    collides[model.pair_geom1] = collides[model.pair_geom2] = True
+    collides = colliding(model)
     moves = model.body_weldid[model.geom_bodyid] != 0
     points = sum(
         _FEW_POINTS.get(_GEOM(kind), _FACE_POINTS) for kind in model.geom_type[collides & moves]

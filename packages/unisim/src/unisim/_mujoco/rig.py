@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import mjbatch
 from unisim._diagnostics import diagnosing
+from unisim._geometry.collisions import colliding
 from unisim._scene.actuators import actuator_kind, apply_actuators
 from unisim._scene.entities import floating_body, prepare_entity
 from unisim._scene.floors import find_floors
@@ -118,9 +119,7 @@ class MujocoRig(Rig):
         data.qpos[self._columns(list(plan.joint_pos))[0]] = list(plan.joint_pos.values())
         mujoco.mj_kinematics(model, data)
         self._floor_m = float(data.geom_xpos[floor, 2])
-        solid = (model.geom_contype | model.geom_conaffinity) != 0
-        solid[[*model.pair_geom1, *model.pair_geom2]] = True
-        geoms = np.flatnonzero(solid & (model.body_rootid[model.geom_bodyid] == base))
+        geoms = np.flatnonzero(colliding(model) & (model.body_rootid[model.geom_bodyid] == base))
         gaps = [mujoco.mj_geomDistance(model, data, floor, geom, 1e3, None) for geom in geoms]
         data.qpos[self._qpos0 + 2] += _DROP_M - min(gaps, default=0.0)
         mujoco.mj_forward(model, data)

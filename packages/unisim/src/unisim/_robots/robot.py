@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from unisim._diagnostics import diagnosing
+from unisim._geometry.collisions import colliding
 from unisim._geometry.fitting import outline
 from unisim._geometry.meshes import Array
 from unisim._scene.entities import prepare_entity, root_body
@@ -51,12 +52,8 @@ class Robot:
         )
         self.reference: Array = model.qpos0[model.jnt_qposadr]
         self.leaders = find_followers(model)
-        collides = (model.geom_contype | model.geom_conaffinity) != 0
-        collides[model.pair_geom1] = collides[model.pair_geom2] = True
-        solid = (
-            collides & (model.geom_rbound > 0) & (model.geom_type != mujoco.mjtGeom.mjGEOM_HFIELD)
-        )
-        self.geoms: list[int] = np.flatnonzero(solid).tolist()
+        is_bounded = (model.geom_rbound > 0) & (model.geom_type != mujoco.mjtGeom.mjGEOM_HFIELD)
+        self.geoms: list[int] = np.flatnonzero(colliding(model) & is_bounded).tolist()
         self._outlines: dict[int, Array] = {}
         self.move_to(self.within_limits(self.reference))
 
