@@ -117,20 +117,12 @@ def _motors(contract: Tree, entity: str) -> list[_Motor]:
         raise _refusal(f"env.scene.entities.{entity}.actuators", "it runs no motor model")
 
     def add(key: str, table: Tree, offsets: list[float], scale: float, outputs: list[int]) -> None:
-        for name, owner, kind in zip(
-            *map(table.__getitem__, ("names", "entities", "kinds")), strict=True
-        ):
-            if (owner, kind) != (entity, "position"):
+        for place, name in enumerate(table["names"]):
+            if (table["entities"][place], table["kinds"][place]) != (entity, "position"):
                 raise _refusal(key, f"{name} is not a position servo on one joint of {entity}")
-        rows = zip(
-            table["joint_names"],
-            table["stiffness"],
-            table["damping"],
-            offsets,
-            outputs,
-            strict=True,
-        )
-        motors.extend(_Motor(*row[:4], scale, row[4]) for row in rows)
+            joint = table["joint_names"][place]
+            gains = table["stiffness"][place], table["damping"][place]
+            motors.append(_Motor(joint, *gains, offsets[place], scale, outputs[place]))
 
     for term in contract["actions"]:
         key, count = f"env.actions.{term['name']}", len(term["actuators"]["names"])
