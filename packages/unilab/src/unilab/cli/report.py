@@ -59,21 +59,18 @@ def print_summary(run: Path) -> None:
     """Under torchrun, only on the first rank, which has written it."""
     from unilab.rl.ranks import Ranks
 
-    if Ranks.from_environment().is_first:
-        print(summary_text(run, read_json(run / SUMMARY) or {}), flush=True)
-
-
-def summary_text(run: Path, summary: Mapping[str, Any]) -> str:
+    if not Ranks.from_environment().is_first:
+        return
+    summary = read_json(run / SUMMARY) or {}
     shown = run.relative_to(Path.cwd()) if run.is_relative_to(Path.cwd()) else run
-    return "\n".join(
-        [
-            f"Trained for {summary['env_steps']:,} env steps at {summary['steps_per_s']:,.0f} a "
-            f"second; this command took {summary['wall_s']:.0f} s.",
-            scores_text(summary["eval"]),
-            *([f"The policy is {shown / summary['policy']}"] if summary.get("policy") else []),
-            f"Watch it: unilab play {shlex.quote(str(shown))}",
-        ]
+    print(
+        f"Trained for {summary['env_steps']:,} env steps at {summary['steps_per_s']:,.0f} a "
+        f"second; this command took {summary['wall_s']:.0f} s."
     )
+    print(scores_text(summary["eval"]))
+    if summary.get("policy"):
+        print(f"The policy is {shown / summary['policy']}")
+    print(f"Watch it: unilab play {shlex.quote(str(shown))}", flush=True)
 
 
 def _groups(groups: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> str:
