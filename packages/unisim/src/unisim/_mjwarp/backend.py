@@ -95,12 +95,9 @@ class MjwarpBackend(SimBackend):
         with wp.ScopedDevice(self._device):
             wp.synchronize_device()  # the old graphs may still be running
             self._graphs.clear()
-            earlier, self._views, start = self._views, {}, 0
             data = wp.zeros(sum(map(prod, shapes.values())), dtype=float)
-            for reading, shape in shapes.items():
-                if size := prod(shape):
-                    self._views[reading] = data[start : start + size].reshape(shape)
-                    start += size
+            filled = {reading: shape for reading, shape in shapes.items() if prod(shape)}
+            earlier, self._views = self._views, Frame(data, filled).unpack(data)
             # That computes forces too, for the present state and not the last step.
             forces = [wp.clone(worlds.data.actuator_force) for worlds in self._groups]
             self._publish_all()
