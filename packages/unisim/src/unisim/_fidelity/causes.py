@@ -11,7 +11,7 @@ import numpy as np
 
 from unisim._fidelity.facts import PRESENCE, Fact, are_alike
 from unisim._fidelity.view import View
-from unisim._formats.sources import is_urdf, parse_xml, read_text
+from unisim._formats.sources import is_urdf, read_xml
 from unisim._formats.urdf import is_possible, read_inertia
 from unisim._formats.urdf_tree import LOCKED_PLAY
 from unisim._geometry.meshes import Array
@@ -235,7 +235,7 @@ class Causes:
 
     @cached_property
     def _robot(self) -> Any:
-        return parse_xml(self.source, read_text(self.source))
+        return read_xml(self.source)
 
     @cached_property
     def _impossible_links(self) -> set[str]:

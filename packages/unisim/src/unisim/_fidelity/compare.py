@@ -15,7 +15,7 @@ from unisim._fidelity.facts import PRESENCE, Fact, are_alike, read_facts
 from unisim._fidelity.rollout import STEPS, drift
 from unisim._fidelity.view import View
 from unisim._formats.plain import Keyframe, find_start, inner_joints, read_plain
-from unisim._formats.sources import is_mesh, is_urdf, parse_xml, read_text
+from unisim._formats.sources import is_mesh, is_urdf, read_xml
 from unisim._scene.assembly import SceneBuilder
 from unisim._scene.entities import floating_body, name_the_nameless, place, robot_body
 from unisim._scene.floors import FloorContacts, drop_floors, drop_scenery, find_floors
@@ -108,7 +108,7 @@ def _mounted(
         found.append((Fact("scenery", "", "presence"), ("asked", "the task has scenery: false")))
     name_the_nameless("body", spec.bodies[1:])
     tops = spec.worldbody.bodies
-    if is_urdf(source) and parse_xml(source, read_text(source)).find("link[@name='world']") is None:
+    if is_urdf(source) and read_xml(source).find("link[@name='world']") is None:
         tops[0].add_freejoint()
         if entity.base is None:
             cause = "a URDF floats unless its root link is `world`; `base: fixed` bolts it down"

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._formats.sources import is_mesh
 from unisim._geometry.meshes import Array, Indices, Mesh
 from unisim.errors import SourceError
 from unisim.text import decode_text
 
-SUFFIXES = (".obj", ".stl")
 MAX_BYTES = 200_000_000
 MAX_TRIANGLES = 1_000_000
 MAX_POLYGON_CORNERS = 2_000
@@ -31,7 +31,7 @@ class _Broken(Exception):
 
 def read_bytes(path: Path) -> bytes:
     """The content of a mesh file that has a known suffix and is within the size limit."""
-    if path.suffix.lower() not in SUFFIXES:
+    if not is_mesh(path):
         raise SourceError(f"{path} is not an .obj or .stl file; export the mesh as one of those")
     try:
         if not path.is_file():

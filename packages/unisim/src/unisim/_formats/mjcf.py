@@ -9,8 +9,8 @@ from pathlib import Path
 import mujoco
 
 from unisim._formats.sources import (
-    parse_xml,
     read_text,
+    read_xml,
     references,
     require_few_elements,
     require_same_case,
@@ -40,8 +40,8 @@ def read_mjcf(path: Path) -> mujoco.MjSpec:
         spec = mujoco.MjSpec.from_file(str(alias), include=decoded)
     except ValueError as error:
         if "XML parse error" in str(error):  # which does not say in which file
-            for file, text in texts.items():
-                parse_xml(file, text)
+            for file in texts:
+                read_xml(file)
         raise
     for asset in (*spec.meshes, *spec.textures, *spec.hfields) if spec.strippath else ():
         asset.file = re.split(r"[/\\]", asset.file)[-1]  # a scene would forget the setting

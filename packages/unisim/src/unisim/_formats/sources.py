@@ -104,10 +104,10 @@ def _folded(path: Path) -> str:
     return unicodedata.normalize("NFC", path.name).casefold()
 
 
-def parse_xml(path: Path, text: str) -> Element:
+def read_xml(path: Path) -> Element:
     """MuJoCo gives a code number for a slip in the XML itself. Expat gives words and a place."""
     # Without namespaces, since Gazebo's and Drake's tags often come with undeclared prefixes.
-    text, parser, builder = without_comments(text), expat.ParserCreate(), TreeBuilder()
+    text, parser, builder = without_comments(read_text(path)), expat.ParserCreate(), TreeBuilder()
     parser.EndElementHandler, elements = builder.end, count(1)
 
     def start(tag: str, attributes: dict[str, str]) -> None:

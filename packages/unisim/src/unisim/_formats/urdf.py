@@ -19,7 +19,7 @@ from unisim._diagnostics import some
 from unisim._formats.collada import can_read_collada, is_collada, read_collada
 from unisim._formats.mesh_assets import check_mesh_assets, has_several_objects, set_triangles
 from unisim._formats.mesh_files import read_bytes, read_mesh
-from unisim._formats.sources import is_mesh, parse_xml, read_text
+from unisim._formats.sources import is_mesh, read_xml
 from unisim._formats.urdf_meshes import MeshFinder
 from unisim._formats.urdf_tree import LOCKED_PLAY, parse_urdf
 from unisim._geometry.repair import weld
@@ -75,7 +75,7 @@ def read_urdf(path: Path, visuals: bool, notes: list[str]) -> mujoco.MjSpec:
 
 def read_plain_urdf(path: Path) -> mujoco.MjSpec:
     """With nothing put right but the paths of meshes, and inertias that MuJoCo would refuse."""
-    robot = parse_xml(path, read_text(path))
+    robot = read_xml(path)
     robot[:] = [part for part in robot if part.tag in ("link", "joint", "material", "mujoco")]
     aliases, _ = _resolve_meshes(robot, path, False, [])
     _set_compiler(robot)

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from unisim._diagnostics import some
-from unisim._formats.sources import parse_xml, read_text
+from unisim._formats.sources import read_xml
 from unisim._formats.urdf_origins import numbers_in, read_origin, write_origin
 from unisim.errors import SourceError, closest
 
@@ -40,7 +40,7 @@ _NUMBERS = {  # For each element, its numeric attributes and how many numbers ea
 
 def parse_urdf(path: Path, notes: list[str]) -> Element:
     """The <robot> element, whose links form one tree and whose numbers are all finite."""
-    robot = parse_xml(path, read_text(path))
+    robot = read_xml(path)
     is_template = any(element.tag.startswith("xacro:") for element in robot.iter())
     robot[:] = [part for part in robot if part.tag in ("link", "joint", "material", "mujoco")]
     values = (value for element in robot.iter() for value in element.attrib.values())

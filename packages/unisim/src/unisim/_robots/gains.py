@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unisim._formats.sources import is_urdf, parse_xml, read_text
+from unisim._formats.sources import is_urdf, read_xml
 from unisim._geometry.meshes import cross, norm
 from unisim._robots.legs import Leg
 from unisim._robots.robot import Robot
@@ -112,7 +112,7 @@ def with_speed_limits(robot: Robot, groups: tuple[ActuatorPlan, ...]) -> tuple[A
     if (source := robot.entity.source) is None or not is_urdf(source):
         return groups
     speeds = {}
-    for joint in parse_xml(source, read_text(source)).findall("joint[limit]"):
+    for joint in read_xml(source).findall("joint[limit]"):
         with suppress(ValueError):  # nothing else reads this attribute
             speeds[joint.get("name")] = float(joint.findall("limit")[0].get("velocity", 0))
     split = defaultdict(list)
