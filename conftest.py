@@ -1,6 +1,7 @@
 """Fixtures for the tests of all three packages."""
 
 import ctypes.util
+import gc
 import os
 import sys
 from pathlib import Path
@@ -10,6 +11,13 @@ import pytest
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or onnxruntime reports to its makers
 
 ROBOTS = os.environ.get("UNILAB_TEST_ROBOTS") and Path(os.environ["UNILAB_TEST_ROBOTS"]).resolve()
+
+gc.set_threshold(100_000)  # as the command does
+
+
+def pytest_collection_finish():
+    """The libraries' million objects are no garbage, so no collection need look at them again."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -18,9 +18,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 def run() -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
-    gc.set_threshold(
-        100_000
-    )  # Otherwise a quarter of the imports' time goes to looking for garbage.
+    gc.set_threshold(100_000)  # or a quarter of the imports' time goes to looking for garbage
     try:
         from unilab.cli.main import main
 

@@ -3,20 +3,23 @@
 It then leaves the learner's state in `learner.pt`, which the command keeps of the first rank only.
 """
 
+import gc
 import os
 import sys
 from pathlib import Path
 
-import torch
+gc.set_threshold(100_000)  # as the command does
 
-from unilab.cli.main import main
-from unilab.training.trainer import Trainer
+import torch  # noqa: E402
+
+from unilab.__main__ import run  # noqa: E402
+from unilab.training.trainer import Trainer  # noqa: E402
 
 folder = Path(f"rank{os.environ['RANK']}")
 folder.mkdir(exist_ok=True)
 os.chdir(folder)
 trainers, state_dict = [], Trainer.state_dict
 Trainer.state_dict = lambda self: trainers.append(self) or state_dict(self)
-if (code := main(sys.argv[1:])) == 0:
+if (code := run()) == 0:
     torch.save(trainers[-1].learner.state_dict(), "learner.pt")
 sys.exit(code)

@@ -6,8 +6,10 @@ a module that is cheap to import.
 
 import enum
 import logging
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from typing import Any
@@ -102,6 +104,11 @@ def backends() -> dict[str, BackendEntry]:
 
 
 def find_backend(name: str) -> BackendEntry:
+    return _find_backend(name, tuple(sys.path))
+
+
+@cache  # a run asks dozens of times, and each search reads every installed package's metadata
+def _find_backend(name: str, search_path: tuple[str, ...]) -> BackendEntry:
     known = backends()
     if name not in known:
         raise PlanError(f"no backend is called {name!r}; {closest(name, known)}")

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from unilab.authoring.motion_table import read_table
-from unilab.base.errors import ConfigError
+from unilab.base.errors import ConfigError, naming
 from unilab.motion.clip import UNIT_TOLERANCE, Clip
 from unilab.motion.orders import (
     QUAT_ORDERS,
@@ -44,7 +44,7 @@ def read_csv(
     count = len(skeleton.joint_names)
     layout = f"the root's position (3), its quaternion (4) and the robot's {count} joints"
     stated = stated_joint_order(joints, skeleton) if joints else None
-    try:
+    with naming(path):
         table = read_table(path, 7 + count, layout)
         if table.interval_s and abs(table.interval_s * fps - 1) > 0.02:
             raise ConfigError(
@@ -67,8 +67,6 @@ def read_csv(
             raise ConfigError(f"its header has the quaternion as {named_quat}; drop --quat-order")
         angles = _angles(values[:, columns], named or stated, skeleton, table.rows)
         return Clip(fps, _qpos(pos, quat, angles, quat_order or named_quat, skeleton))
-    except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from error
 
 
 def _plain(name: str) -> str:

@@ -15,7 +15,8 @@ from contextlib import suppress
 from typing import Any
 
 _BOOTSTRAP = """
-import importlib, json, os, sys, threading
+import atexit, gc, importlib, json, os, sys, threading
+gc.set_threshold(100_000), atexit.register(gc.freeze)  # as in unilab.__main__
 sys.path[:], module, name, arguments = json.loads(sys.argv[1])
 threading.Thread(target=lambda: (os.read(0, 1), os.killpg(0, 9)), daemon=True).start()
 sys.exit(getattr(importlib.import_module(module), name)(*arguments))

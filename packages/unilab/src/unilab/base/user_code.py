@@ -80,11 +80,7 @@ def enter_run(stored: StoredCode) -> None:
 
 def own_modules() -> dict[str, Path]:
     """The loaded modules of `state.folders`: each one's file, by its path within its folder."""
-    found = {}
-    for name, module in list(sys.modules.items()):
-        if (folder := _folder_of(name, module)) is not None:
-            found[Path(module.__file__ or "").relative_to(folder).as_posix()] = folder
-    return {relative: folder / relative for relative, folder in found.items()}
+    return {file.relative_to(home).as_posix(): file for _, home, file in _loaded()}
 
 
 def import_named(path: str) -> Callable[..., Any]:
@@ -200,11 +196,9 @@ def _enter(folders: Sequence[Path]) -> None:
     """Forget the modules that would hide these folders' own, and those edited since import."""
     state.folders += [folder for folder in folders if folder not in state.folders]
     importlib.invalidate_caches()
-    stale = set()
-    for name, module in list(sys.modules.items()):
-        if (home := _folder_of(name, module)) is None:
-            continue
-        top, file = name.partition(".")[0], Path(module.__file__ or "")
+    stale, loaded = set(), _loaded()
+    for name, home, file in loaded:
+        top = name.partition(".")[0]
         rivals = [
             f for f in folders if (f / f"{top}.py").exists() or (f / top / "__init__.py").exists()
         ]
@@ -212,29 +206,30 @@ def _enter(folders: Sequence[Path]) -> None:
         is_another_runs = home not in folders and str(home) not in sys.path
         if (rivals and rivals[-1] != home) or is_another_runs or state.ages.get(name, age) != age:
             stale.add(home)
-    tops = {n.partition(".")[0] for n, m in list(sys.modules.items()) if _folder_of(n, m) in stale}
+    tops = {name.partition(".")[0] for name, home, _ in loaded if home in stale}
     for name in [name for name in sys.modules if name.partition(".")[0] in tops]:
         del sys.modules[name]
         state.ages.pop(name, None)
 
 
 def _note_ages() -> None:
-    for name, module in list(sys.modules.items()) if state.folders else ():
-        if name not in state.ages and _folder_of(name, module):
-            with suppress(OSError):
-                state.ages[name] = Path(module.__file__ or "").stat().st_mtime_ns
+    for name, _, file in _loaded():
+        with suppress(OSError):
+            state.ages.setdefault(name, file.stat().st_mtime_ns)
 
 
-def _folder_of(name: str, module: object) -> Path | None:
-    file = getattr(module, "__dict__", {}).get("__file__")
-    if isinstance(file, str) and name != "__main__" and not name.startswith(_OURS):
+def _loaded() -> list[tuple[str, Path, Path]]:
+    """Each loaded module of `state.folders`: its name, its folder and its file."""
+    found, folders = [], tuple(map(str, state.folders))
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if not (isinstance(file, str) and file.startswith(folders)):
+            continue
         stem = name.replace(".", "/")
-        for ending in (f"/{stem}.py", f"/{stem}/__init__.py"):
-            if file.endswith(ending) and (folder := file[: -len(ending)]) in map(
-                str, state.folders
-            ):
-                return Path(folder)
-    return None
+        home = file.removesuffix(f"/{stem}.py").removesuffix(f"/{stem}/__init__.py")
+        if home in folders and name != "__main__" and not name.startswith(_OURS):
+            found.append((name, Path(home), Path(file)))
+    return found
 
 
 class _SourceOnly(SourceFileLoader):

@@ -71,7 +71,7 @@ def check(
     if not isinstance(episodes, int):
         raise ConfigError(f"episodes is {episodes}; choose a whole number")
     stored = run.record()["config"]
-    cfg, controller = checked(stored, [], stored), Controller(policy_bytes(run))
+    cfg, controller = checked(stored), Controller(policy_bytes(run))
     ranges = np.array([controller.steering[axis] for axis in ("forward", "sideways", "yaw")])
     steady, rng = _steady_commands(ranges), np.random.default_rng(cfg.eval.seed)
     levels = [("delay_s", delay_s), *((name, v) for name in SWEEPS for v in SWEEPS[name])]

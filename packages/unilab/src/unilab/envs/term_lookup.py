@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -63,7 +64,7 @@ class TermKind:
     def given(self, func: Callable[..., Any]) -> tuple[str, ...]:
         return self.class_arguments if isinstance(func, type) else self.arguments
 
-    @property
+    @cached_property
     def stock(self) -> dict[str, Callable[..., Any]]:
         """Each public function and `Term` of the modules. `JointPosition` is "joint_position"."""
         return {

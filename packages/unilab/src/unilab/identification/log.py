@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from unilab.base.errors import ConfigError
+from unilab.base.errors import ConfigError, naming
 from unilab.identification.log_file import TIME, Columns, read_columns
 from unilab.identification.stand import Floats, Stand
 from unisim import ActuatorPlan
@@ -44,10 +44,8 @@ class Log:
 
 
 def read_log(path: Path, stand: Stand) -> Log:
-    try:
+    with naming(path):
         return _checked(read_columns(path, list(stand.joints)), stand)
-    except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from error
 
 
 def _checked(columns: Columns, stand: Stand) -> Log:

@@ -10,11 +10,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from unilab.base.errors import ConfigError
+from unilab.base.errors import ConfigError, naming
 from unilab.base.files import RECORD
 from unilab.base.globs import find_files, names_of
 from unilab.motion.clip import Clip
-from unilab.motion.npz import naming, read_noting
+from unilab.motion.npz import read_noting
 from unisim import Skeleton
 
 MAX_LIBRARY_FRAMES = 5_000_000

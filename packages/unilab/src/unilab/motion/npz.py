@@ -7,8 +7,7 @@ places. So the bodies may come in any order after the root, and there may be mor
 
 import logging
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -17,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from unilab.base.errors import ConfigError, unknown_format
+from unilab.base.errors import ConfigError, naming, unknown_format
 from unilab.motion.clip import FPS_RANGE, UNIT_TOLERANCE, Clip, require_length
 from unilab.motion.orders import (
     QUAT_ORDERS,
@@ -58,14 +57,6 @@ def read_npz(
     """`joints` and `quat_order` state the file's orders, and are checked like any other."""
     with naming(path):
         return read_noting(path, skeleton, _log.log, joints, quat_order)
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from error
 
 
 def read_noting(

@@ -44,7 +44,7 @@ def read_demo(task: str) -> Demo:
 def pack_demo(run: RunFolder, folder: Path) -> Path:
     """Write the policy of a run of a built-in task into `folder`."""
     record, checkpoint = run.record(), run.load_checkpoint()
-    cfg = checked(record["config"], [], record["config"])
+    cfg = checked(record["config"])
     if cfg.task not in built_in_tasks():
         raise ConfigError(f"{run.path} is a run of {cfg.task}; a demo needs a built-in task")
     built_in = load_config([f"task={cfg.task}"])
