@@ -3,7 +3,7 @@
 import mujoco
 import pytest
 
-from unisim import EntityPlan, ScenePlan
+from unisim import EntityPlan, GroundPlan, ScenePlan
 from unisim._scene.assembly import SceneBuilder
 
 BALL = '<collision><geometry><sphere radius="0.1"/></geometry></collision>'
@@ -50,3 +50,15 @@ def test_without_self_collision_only_the_pairs_with_the_floor_remain(touching):
     text = MJCF.format(free="<freejoint/>", pairs=pairs)
     assert touching("bot.xml", text) == {"base turret", "base world"}
     assert touching("bot.xml", text, self_collision=False) == {"base world"}
+
+
+def test_the_ground_takes_over_every_number_of_a_pair_with_the_floor(tmp_path):
+    pair = """<pair geom1="floor" geom2="base" condim="4" friction=".3 .4 .01 .02 .03" adhesion="5"
+      solref=".03 .9" solreffriction=".04 .8" solimp=".8 .9 .002 .4 3" margin=".02" gap=".01"/>"""
+    (path := tmp_path / "bot.xml").write_text(MJCF.format(free="<freejoint/>", pairs=pair))
+    plan = ScenePlan(1, (EntityPlan("robot", path),), ground=GroundPlan())
+    ours = SceneBuilder(plan, visuals=False).build().compile()
+    own = mujoco.MjModel.from_xml_path(str(path))
+    for name in (name for name in dir(own) if name.startswith("pair_")):
+        if name not in ("pair_geom1", "pair_geom2", "pair_signature"):
+            assert getattr(ours, name).tolist() == getattr(own, name).tolist(), name

@@ -4,6 +4,10 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+PAIR_SETTINGS = (
+    *("condim", "friction", "solref", "solreffriction", "solimp", "margin", "gap", "adhesion"),
+)
+
 
 def colliding(model: mujoco.MjModel) -> NDArray[np.bool_]:
     """For each geom, whether it has contact bits or is in a <pair>."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from unisim._diagnostics import some
 from unisim._geometry.capsules import Capsule, fill
-from unisim._geometry.collisions import colliding, may_meet
+from unisim._geometry.collisions import PAIR_SETTINGS, colliding, may_meet
 from unisim._geometry.meshes import Array, hull_faces, norm, quat_to_matrix, unit
 from unisim._geometry.shape import Primitive
 from unisim.errors import PlanError
@@ -30,9 +30,6 @@ _NEVER = (_Type.mjGEOM_HFIELD, _Type.mjGEOM_SDF)
 _GEOM_SETTINGS = (
     *("contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp", "margin"),
     *("gap", "adhesion", "surfacevel", "group", "rgba", "userdata"),
-)
-_PAIR_SETTINGS = (
-    *("condim", "friction", "solref", "solreffriction", "solimp", "margin", "gap", "adhesion"),
 )
 
 
@@ -198,7 +195,7 @@ def _replace(spec: mujoco.MjSpec, old: mujoco.MjsGeom, capsules: list[Capsule]) 
         new.material = ""
         for pair in pairs if index else ():
             other = pair.geomname2 if pair.geomname1 == name else pair.geomname1
-            _copy(pair, spec.add_pair(geomname1=new.name, geomname2=other), _PAIR_SETTINGS)
+            _copy(pair, spec.add_pair(geomname1=new.name, geomname2=other), PAIR_SETTINGS)
     old.contype = old.conaffinity = 0
 
 

@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 
 from unisim._diagnostics import some
+from unisim._geometry.collisions import PAIR_SETTINGS
 from unisim.plan import GROUND
 
-_PAIR_VALUES = ("condim", "friction", "margin", "gap", "solref", "solreffriction", "solimp")
 _MOST_TILT = np.cos(np.pi / 4)  # A steeper plane is a wall.
 
 
@@ -34,7 +34,7 @@ def drop_floors(spec: mujoco.MjSpec, contacts: FloorContacts) -> str:
     names = {floor.name for floor in floors}
     for pair in spec.pairs:
         if (geoms := {pair.geomname1, pair.geomname2}) & names:
-            values = {key: np.array(getattr(pair, key)).tolist() for key in _PAIR_VALUES}
+            values = {key: np.array(getattr(pair, key)).tolist() for key in PAIR_SETTINGS}
             contacts.pairs |= dict.fromkeys(geoms - names, values)
     for floor in floors:
         contacts.contype |= floor.contype
