@@ -45,12 +45,6 @@ NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
 ALL_STAGES = int(mujoco.mjtStage.mjSTAGE_ACC)
 MOST_REACH_M = 1e4
 
-_KINDS: dict[str, type[ExactExecutor | VectorExecutor | ChangeoverExecutor]] = {
-    "exact": ExactExecutor,
-    "vector": VectorExecutor,
-    "auto": ChangeoverExecutor,
-}
-
 
 class Batch:
     """`num_sims` simulations of `model`, on `num_threads` threads (None: every usable core).
@@ -82,11 +76,14 @@ class Batch:
             shape = (num_sims, *np.shape(model_field(model, name)))
             if values.shape != shape and name != "bvh_aabb":  # That has only the bodies' part.
                 raise ValueError(f"rows[{name!r}] must have shape {shape}, got {values.shape}")
-        self._chosen, self._reason = choose_executor(executor, [(model, arrays)])
-        kind = _KINDS[executor if self._chosen == "vector" else "exact"]
-        if self._chosen == "vector":  # It reads them later, when the caller may have changed them.
+        self._chosen, self._reason, packed = choose_executor(executor, [(model, arrays)])
+        self._executor: ExactExecutor | VectorExecutor | ChangeoverExecutor
+        if self._chosen == "exact":
+            self._executor = ExactExecutor(model, num_sims, self.num_threads, arrays)
+        else:  # It reads them later, when the caller may have changed them.
             model, arrays = copy.copy(model), {name: array.copy() for name, array in arrays.items()}
-        self._executor = kind(model, num_sims, self.num_threads, arrays)
+            kind = ChangeoverExecutor if executor == "auto" else VectorExecutor
+            self._executor = kind(model, num_sims, self.num_threads, arrays, *packed)
         if arrays:
             self.reset(stage=NO_STAGE)
 

@@ -15,6 +15,7 @@ from mjbatch.exact import ExactExecutor
 from mjbatch.executor import Ids, UnsupportedError, as_index
 from mjbatch.variants.fields import Array
 from mjbatch.vector.executor import VectorExecutor
+from mjbatch.vector.tables import Packed
 
 
 class _Mirror:
@@ -41,10 +42,15 @@ class ChangeoverExecutor:
     """
 
     def __init__(
-        self, model: mujoco.MjModel, num_sims: int, num_threads: int, rows: Mapping[str, Array]
+        self,
+        model: mujoco.MjModel,
+        num_sims: int,
+        num_threads: int,
+        rows: Mapping[str, Array],
+        packed: Packed,
     ) -> None:
         self._arguments = (model, num_sims, num_threads, rows)
-        self._vector = VectorExecutor(*self._arguments)
+        self._vector = VectorExecutor(*self._arguments, packed)
         self._exact: ExactExecutor | None = None
         self._mirrors: dict[str, _Mirror] = {}
         self._handed_out: set[str] = set()

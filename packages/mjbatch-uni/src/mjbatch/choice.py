@@ -1,6 +1,7 @@
 """Settles which executor runs some models."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -10,7 +11,7 @@ from mjbatch.variants.fields import Array
 from mjbatch.vector.library import load_core
 from mjbatch.vector.models import Models
 from mjbatch.vector.support import shortcuts_of_solver
-from mjbatch.vector.tables import pack
+from mjbatch.vector.tables import Packed, pack
 
 EXECUTORS = ("auto", "exact", "vector")
 
@@ -22,32 +23,39 @@ this, `mj_step` on each world alone can be faster.
 """
 
 
+class Choice(NamedTuple):
+    """`packed` has each model's tables, if the executor is `vector`."""
+
+    executor: str
+    reason: str
+    packed: Sequence[Packed] = ()
+
+
 def choose_executor(
     wanted: str, models: Iterable[tuple[mujoco.MjModel, Mapping[str, Array]]]
-) -> tuple[str, str]:
-    """One executor for all of `models`, each with its per-simulation rows, and the reason."""
+) -> Choice:
+    """One executor for all of `models`, each with its per-simulation rows."""
     if wanted not in EXECUTORS:
         raise ValueError(f"unknown executor {wanted!r}; choose from {', '.join(EXECUTORS)}")
     if wanted == "exact":
-        return "exact", "requested"
-    shortcuts: list[str] = []
+        return Choice("exact", "requested")
+    shortcuts, packed = list[str](), []
     try:
         core = load_core()
         for model, rows in models:
-            touching = pack(Models(model, rows), core.fields).touching_trees
+            packed.append(pack(Models(model, rows), core.fields))
+            touching = packed[-1].touching_trees
             if wanted == "auto" and _dofs_of_heap(model, touching) > MOST_TOUCHING_DOFS:
-                return (
-                    "exact",
-                    f"it is the faster for a heap of {len(np.unique(touching))} loose parts",
-                )
+                parts = len(np.unique(touching))
+                return Choice("exact", f"it is the faster for a heap of {parts} loose parts")
             shortcuts = shortcuts or shortcuts_of_solver(model.opt)
     except UnsupportedError as error:
         if wanted == "vector":
             raise UnsupportedError(f"{error}; use the executor 'exact' or 'auto'") from None
-        return "exact", str(error)
+        return Choice("exact", str(error))
     cause = "requested" if wanted == "vector" else "the model is supported"
     solved = f"; it is solved to convergence, despite {', '.join(shortcuts)}" if shortcuts else ""
-    return "vector", f"{cause} ({core.build} build){solved}"
+    return Choice("vector", f"{cause} ({core.build} build){solved}", packed)
 
 
 def _dofs_of_heap(model: mujoco.MjModel, touching: Array) -> int:

@@ -72,7 +72,7 @@ class RoutedBatch:
         self._group_of = np.empty(self.num_envs, np.intp)
         self._sim_of = np.empty(self.num_envs, np.intp)
         # Variants that no env has count too, so that the physics does not depend on the assignment.
-        chosen, self._reason = choose_executor(
+        chosen, self._reason, _ = choose_executor(
             executor, [(pool.model, pool.rows) for pool in pools.pools]
         )
         self._chosen, wanted = chosen, executor if chosen == "vector" else "exact"

@@ -26,7 +26,7 @@ from mjbatch.vector.models import Models
 from mjbatch.vector.narrowphase import Narrowphase, mesh_addresses
 from mjbatch.vector.obstacles import PLACING_FIELDS, obstacle_poses
 from mjbatch.vector.support import is_inert, muted_fields
-from mjbatch.vector.tables import Packed, pack
+from mjbatch.vector.tables import Packed
 
 _SCALARS = {np.dtype(np.float32): 0, np.dtype(np.int32): 1, np.dtype(bool): 2}  # `Scalar`
 _APPLIED = ("qfrc_applied", "xfrc_applied")  # One shared row of zeros, until they are bound.
@@ -42,7 +42,12 @@ _MOST_STEPS = 2**31 - 1
 
 class VectorExecutor:
     def __init__(
-        self, model: mujoco.MjModel, num_sims: int, num_threads: int, rows: Mapping[str, Array]
+        self,
+        model: mujoco.MjModel,
+        num_sims: int,
+        num_threads: int,
+        rows: Mapping[str, Array],
+        packed: Packed,
     ) -> None:
         self._model, self._num_sims, self._core = model, num_sims, load_core()
         self._functions = self._core.functions
@@ -50,7 +55,6 @@ class VectorExecutor:
         self._engine = ctypes.c_void_p(self._functions.mjv_create())
         weakref.finalize(self, _destroy, self._core, self._engine, os.getpid())
         models = Models(model, rows)
-        packed = pack(models, self._core.fields)
         self._fixed, self._muted = packed.fixed_fields, muted_fields(models)
         self._obstacles = packed.tables.get("obstacles", np.zeros((0, 1), int))[:, 0]
         self._state: dict[str, Array] = {"time": np.zeros(num_sims)}

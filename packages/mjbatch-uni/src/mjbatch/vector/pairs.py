@@ -1,6 +1,7 @@
 """The pairs of shapes that may touch in some simulation, and how the core collides each."""
 
 import enum
+import functools
 from itertools import product
 from typing import NamedTuple
 
@@ -43,23 +44,28 @@ class Pair(NamedTuple):
 
     @property
     def method(self) -> Method:
-        one, two = (word(mujoco.mjtGeom, shape.type) for shape in (self.first, self.second))
-        if one == "plane" and two != "mesh":
-            return Method.ON_PLANE
-        if one in ("sphere", "capsule") and two in ("sphere", "capsule"):
-            return Method.ROUND
-        if (one, two) == ("sphere", "box"):
-            return Method.SPHERE_ON_BOX
-        if one == two == "box":
-            return Method.BOX_ON_BOX
-        # MuJoCo has a formula for these, which costs less than looking for a gap.
-        direct = (("sphere", "cylinder"), ("capsule", "box"))
-        is_direct = one in ("plane", "hfield") or (one, two) in direct
-        return Method.ONE_BY_ONE if is_direct else Method.ONE_BY_ONE_IF_NO_GAP
+        return _method(self.first.type, self.second.type)
 
     @property
     def can_touch(self) -> bool:
         return bool(self.second.type > int(mujoco.mjtGeom.mjGEOM_HFIELD))
+
+
+@functools.cache
+def _method(first: int, second: int) -> Method:
+    one, two = word(mujoco.mjtGeom, first), word(mujoco.mjtGeom, second)
+    if one == "plane" and two != "mesh":
+        return Method.ON_PLANE
+    if one in ("sphere", "capsule") and two in ("sphere", "capsule"):
+        return Method.ROUND
+    if (one, two) == ("sphere", "box"):
+        return Method.SPHERE_ON_BOX
+    if one == two == "box":
+        return Method.BOX_ON_BOX
+    # MuJoCo has a formula for these, which costs less than looking for a gap.
+    direct = (("sphere", "cylinder"), ("capsule", "box"))
+    is_direct = one in ("plane", "hfield") or (one, two) in direct
+    return Method.ONE_BY_ONE if is_direct else Method.ONE_BY_ONE_IF_NO_GAP
 
 
 class Contacts(NamedTuple):
