@@ -203,7 +203,8 @@ def term_row(name: str, term: Callable[..., Any], kind: str) -> Row:
 def terms_page() -> str:
     parts, of_tasks = [TERMS], terms_of_tasks()
     for heading, kind in TABLES.items():
-        terms = KINDS[kind].stock | {p: resolve_name(p) for p in of_tasks if of_tasks[p] == kind}
+        terms = dict(KINDS[kind].stock)
+        terms |= {path: resolve_name(path) for path in of_tasks if of_tasks[path] == kind}
         rows = [term_row(name, term, kind) for name, term in terms.items()]
         parts += [f"## {heading.capitalize()}\n", table(("Term", "Parameters", "Gives"), rows)]
     return "\n".join(parts)

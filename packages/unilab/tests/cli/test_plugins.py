@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from unilab.rl.registry import BUILT_IN
+
 POINTS = """
     [unilab.tasks]
     my_lab = my_lab.tasks
@@ -102,3 +104,7 @@ def test_a_broken_package_is_named_and_spoils_nothing_else(install, write, cli):
     assert code == 0 and "always_two" in listed and "of my_ruin cannot be loaded" in errors
     code, _, errors = cli("train", "env.rewards.lost={weight:1}")
     assert code == 2 and "No module named 'my_gone'" in errors
+
+
+def test_every_built_in_learner_is_listed(cli):
+    assert set(BUILT_IN) <= set(cli("list")[1].split())

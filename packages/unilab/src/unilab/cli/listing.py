@@ -55,7 +55,7 @@ def _terms() -> str:
 
     lines = []
     for heading, kind in KINDS.items():
-        terms = kind.stock
+        terms = dict(kind.stock)
         for name in (name for name in packaged_term_names(heading) if name not in kind.stock):
             try:
                 terms[name] = load_packaged(f"unilab.terms.{heading}", name, "term")

@@ -1,7 +1,7 @@
 """Finds the function behind each term and checks its parameters, before anything is built."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
@@ -65,7 +65,7 @@ class TermKind:
         return self.class_arguments if isinstance(func, type) else self.arguments
 
     @cached_property
-    def stock(self) -> dict[str, Callable[..., Any]]:
+    def stock(self) -> Mapping[str, Callable[..., Any]]:
         """Each public function and `Term` of the modules. `JointPosition` is "joint_position"."""
         return {
             re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(): member
