@@ -16,7 +16,9 @@ nox.options.default_venv_backend = "none"
 MJBATCH = Path("packages/mjbatch-uni")
 COMPILE_CORE = ("python", str(MJBATCH / "hatch_build.py"))
 COMPILE_KERNEL = ("python", "packages/unilab/hatch_build.py")
-IN_PARALLEL = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile")
+IN_PARALLEL = ("--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal")
+
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every process of a test compiles all afresh
 
 
 def cached(compiler: str = os.environ.get("CXX") or "c++") -> dict[str, str]:
@@ -95,7 +97,7 @@ def sanitize(session: nox.Session) -> None:
         }
         tests = str(MJBATCH / "tests/vector"), "packages/unilab/tests/rl/test_kernel.py"
         session.run(
-            "pytest", *IN_PARALLEL[:2], "--capture=sys", *tests, *session.posargs, env=environment
+            "pytest", *IN_PARALLEL, "--capture=sys", *tests, *session.posargs, env=environment
         )
 
 

@@ -1,10 +1,12 @@
 """The random models, and their states under `mj_step`."""
 
 import functools
+import hashlib
 import os
 import runpy
 from pathlib import Path
 
+import mujoco
 import numpy as np
 import pytest
 
@@ -15,7 +17,8 @@ STATE = (
     *("qpos", "qvel", "act", "ctrl", "qacc_warmstart", "qfrc_applied", "xfrc_applied"),
     *("mocap_pos", "mocap_quat"),
 )
-random_model = runpy.run_path(str(Path(__file__).with_name("random_models.py")))["random_model"]
+HERE = Path(__file__).parent
+random_model = runpy.run_path(str(HERE / "random_models.py"))["random_model"]
 
 
 def pytest_generate_tests(metafunc):
@@ -31,6 +34,19 @@ def build(request, monkeypatch):
     monkeypatch.setenv(BUILD_VARIABLE, request.param)
 
 
+def kept(draw, *key):
+    """Arrays that take MuJoCo seconds to make. Later processes find them on disk."""
+    sources = [(HERE / name).read_bytes() for name in ("conftest.py", "random_models.py")]
+    digest = hashlib.sha256(repr((key, sources, mujoco.__version__, np.__version__)).encode())
+    path = HERE / "__pycache__/states" / f"{digest.hexdigest()}.npz"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(scratch := path.with_suffix(f".{os.getpid()}.npz"), **draw())
+        scratch.replace(path)
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
 class Worlds:
     """Makes models and states, and runs states on either executor."""
 
@@ -41,7 +57,7 @@ class Worlds:
     def sample(self, seed, obstacle=None):
         """A model and 101 of its states. Change neither."""
         model = self.model(seed, obstacle)
-        return model, self.states(model, 101)
+        return model, kept(lambda: self.states(model, 101), seed, obstacle)
 
     def states(self, model, count, seed=0):
         """From 0.04 s to 0.8 s into a fall under random forces; exact in float32.
