@@ -33,12 +33,19 @@ def beyond_the_import_graph(sources):
         ):
             yield f"{path} uses an executor, which only the MuJoCo adapter may"
         if not folder.startswith("_") or folder == "__init__.py":
-            for statement in ast.parse(path.read_text()).body:
-                is_import = isinstance(statement, ast.Import | ast.ImportFrom)
-                if is_import and any(
-                    f" {p}_" in ast.unparse(statement) for p in ("unisim.", ".", "import ")
-                ):
+            for parts in imported_eagerly(path):
+                if parts[0] in ("", "unisim") and any(part.startswith("_") for part in parts):
                     yield f"{path} imports a private folder, and so an engine, eagerly"
+
+
+def imported_eagerly(path):
+    """Each dotted name, split. A relative one starts with an empty part."""
+    for statement in ast.parse(path.read_text()).body:
+        if isinstance(statement, ast.Import):
+            yield from (alias.name.split(".") for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            module = "." * statement.level + (statement.module or "")
+            yield from ([*module.split("."), alias.name] for alias in statement.names)
 
 
 def names_taken_from(package, path):
@@ -91,6 +98,7 @@ PLANTED = [
     ("unisim/conformance", "import mujoco"),
     ("unisim", "from unisim._scene import assembly"),
     ("unisim", "from ._geometry import sites"),
+    ("unisim", "from unisim import _formats"),
     ("unisim/_mjwarp", "from mjbatch import RoutedBatch"),
     ("unisim/_mjwarp", "from unisim._mujoco import options"),
     ("unisim/_mujoco", "import unisim._mjwarp"),

@@ -5,6 +5,7 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 import tomllib
 from itertools import product
@@ -141,7 +142,7 @@ def try_command(line, runs):
                 assert (ROOT / path / "pyproject.toml").is_file(), line
                 assert set(re.findall(r"[\w-]+", extras)) <= set(project["optional-dependencies"])
         case ["nox", *rest]:
-            assert not rest or f"def {rest[1]}(" in (ROOT / "noxfile.py").read_text(), line
+            subprocess.run([sys.executable, "-m", "nox", "--list", *rest], cwd=ROOT, check=True)
         case ["python", "-m", module, *_]:
             assert importlib.util.find_spec(f"{module}.__main__"), line
         case ["python" | "pytest", path, *_]:
@@ -176,7 +177,7 @@ def test_the_examples_work(page, readers_folder, short_trainings):
 
 @pytest.mark.parametrize("page", RUN_ELSEWHERE)
 def test_another_test_reads_each_page_that_is_left_out_here(page):
-    assert page in (ROOT / RUN_ELSEWHERE[page]).read_text()
+    assert runpy.run_path(str(ROOT / RUN_ELSEWHERE[page]))["PAGE"] == ROOT / page
 
 
 def test_the_reference_is_fresh():
@@ -215,7 +216,7 @@ def test_the_members_that_the_manual_lists_exist(readers_folder):
 def test_the_core_is_an_afternoons_reading():
     files = re.findall(r"\]\((\S+\.py)\)", between("docs/architecture.md", "## The core", "\n#"))
     lines = sum(len((ROOT / "docs" / file).read_text().splitlines()) for file in files)
-    assert 2500 < lines < 3500, "the page says under 3,500"
+    assert 2800 < lines < 3200, "the page says about 3,000"
 
 
 def test_the_readme_lists_every_page():

@@ -1,10 +1,12 @@
 """The release's guards. `nox -s release` itself needs an index and some minutes."""
 
 import importlib
+import runpy
 import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parent.parent
@@ -27,10 +29,12 @@ def test_the_index_is_never_asked_for_a_name_of_ours(release, name):
 @pytest.mark.parametrize("name", sorted(NAMES))
 def test_each_package_has_its_changelog_its_tag_and_its_quick_tests(release, name):
     release.check_version(name, f"{name}-v{release.project(name)['version']}")
-    assert f'"{name}-v*"' in (ROOT / ".github/workflows/release.yml").read_text()
+    workflow = yaml.load((ROOT / ".github/workflows/release.yml").read_text(), yaml.BaseLoader)
+    assert f"{name}-v*" in workflow["on"]["push"]["tags"]
     for test in release.TRIALS[name].tests:
         file, _, function = test.partition("::")
-        assert f"def {function}" in (ROOT / "packages" / name / "tests" / file).read_text()
+        defined = runpy.run_path(str(ROOT / "packages" / name / "tests" / file))
+        assert not function or function in defined
 
 
 def test_a_wrong_tag_and_a_stale_changelog_are_refused(release, tmp_path, monkeypatch):

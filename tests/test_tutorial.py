@@ -12,7 +12,8 @@ from unilab.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-BLOCKS = BLOCK.findall((ROOT / "docs/tutorial.md").read_text())
+PAGE = ROOT / "docs/tutorial.md"
+BLOCKS = BLOCK.findall(PAGE.read_text())
 SHORT_TRAINING = [
     *("env.num_envs=16", "training.max_env_steps=1000", "training.threads=1"),
     *("eval.episodes=4", "eval.env.episode_length_s=0.5"),
