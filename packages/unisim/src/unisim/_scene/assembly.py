@@ -106,7 +106,8 @@ class SceneBuilder:
             with diagnosing(f"cannot use {source}", []):
                 return prepare_entity(self._plan, self._varied, source, self._visuals, notes)
         except SimError as error:
-            raise type(error)(f"variant {name!r}: {error}") from error
+            error.args = (f"variant {name!r}: {error}",)
+            raise
 
 
 def _require_one_solid_tree(spec: mujoco.MjSpec, entity: EntityPlan, plan: ScenePlan) -> None:
