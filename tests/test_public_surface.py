@@ -90,7 +90,8 @@ def member(name, value):
         yield name
     elif inspect.isclass(value):
         yield name
-        yield from (f"{name} is a {b.__name__}" for b in value.__bases__ if b not in (object, ABC))
+        bases = (b for b in value.__bases__ if b not in (object, ABC) and "._" not in b.__module__)
+        yield from (f"{name} is a {base.__name__}" for base in bases)
         if inspect.isfunction(value.__init__) and "__init__" in vars(value):
             yield from parameters(name, value)
         nodes = ast.walk(ast.parse(inspect.getsource(value)))

@@ -11,15 +11,16 @@ Guarantees:
 """
 
 import enum
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._closing import Closing
 from unisim.capabilities import DomainRandomizationCapabilities
 from unisim.layout import Layout
 from unisim.reset import Array, ResetPayload, ResetTerm
@@ -93,7 +94,7 @@ class BackendInfo:
     notes: tuple[str, ...] = ()
 
 
-class SimBackend(ABC):
+class SimBackend(Closing):
     """The worlds of one `ScenePlan`. They start at rest in the pose of their model files."""
 
     layout: Layout
@@ -143,9 +144,3 @@ class SimBackend(ABC):
     @abstractmethod
     def close(self) -> None:
         """Release threads and memory. It may be called twice; nothing else may follow it."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

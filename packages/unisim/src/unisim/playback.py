@@ -11,11 +11,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._closing import Closing
 from unisim.display import Camera, Marker
 from unisim.errors import PlanError, RenderError, SimError
 from unisim.plan import ScenePlan
@@ -23,7 +24,7 @@ from unisim.plan import ScenePlan
 _GL_BY_PLATFORM = {"linux": ("egl", "osmesa", "glfw"), "darwin": ("cgl",)}
 
 
-class Playback:
+class Playback(Closing):
     """Draws the envs `env_ids` of `plan`. `notes` says what could not be shown."""
 
     def __init__(
@@ -69,12 +70,6 @@ class Playback:
         with contextlib.suppress(OSError, ValueError):
             self._worker.communicate()
         self._log.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _start(self, gl: str) -> None:
         environment = {**os.environ, "MUJOCO_GL": gl}

@@ -46,15 +46,7 @@ def import_meshes(
     """
     from unisim._formats import mesh_import
 
-    return mesh_import.import_meshes(
-        sources,
-        folder,
-        mesh.scale,
-        mesh.density,
-        cache,
-        threshold=threshold,
-        on_imported=on_imported,
-    )
+    return mesh_import.import_meshes(sources, folder, cache, mesh, threshold, on_imported)
 
 
 def inspect_model(source: Path, base: Base | None = None) -> ModelReport:

@@ -5,16 +5,16 @@ listens on loopback alone unless it is made `public`, and the page needs no othe
 """
 
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unisim._closing import Closing
 from unisim.display import Camera, Controls, Marker
 from unisim.plan import ScenePlan
 
 
-class Viewer:
+class Viewer(Closing):
     """Serves all envs of `plan` at `url`. Without a `port` it takes the first free one from 8080.
 
     Attributes:
@@ -53,9 +53,3 @@ class Viewer:
 
     def close(self) -> None:
         self._page.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

@@ -4,8 +4,8 @@ from dataclasses import replace
 import mujoco
 import pytest
 
+from unisim import MeshOptions, import_meshes
 from unisim._formats.bare_mesh import mesh_spec
-from unisim._formats.mesh_import import import_meshes
 from unisim.errors import SourceError
 
 
@@ -26,7 +26,9 @@ def channel(channel_obj, tmp_path):
 def run(tmp_path):
     def run(*sources, scale=1.0, density=500.0, **options):
         out, cache = tmp_path / "out", tmp_path / "cache"
-        return import_meshes(sources, out, scale, density, cache, **options)
+        return import_meshes(
+            sources, out, cache, MeshOptions(scale=scale, density=density), **options
+        )
 
     return run
 
@@ -69,7 +71,7 @@ def test_decompositions_repeat_and_are_cached_by_content(run, channel, tmp_path,
     assert first.path.read_bytes() == written
     renamed = channel.rename(tmp_path / "gutter.obj")
     assert run(renamed, density=1000)[0].mass_kg == pytest.approx(2 * first.mass_kg)
-    for change in ({"scale": 2}, {"threshold": 0.1}, {"seed": 1}):
+    for change in ({"scale": 2}, {"threshold": 0.1}):
         with pytest.raises(SourceError, match="needs CoACD"):
             run(renamed, **change)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from unilab.base.errors import RunError
+from unilab.base.extras import require_extra
 from unilab.base.files import SUMMARY, read_field
 from unilab.config.loading import checked, listed, load_config
 from unilab.config.overrides import Arguments, as_word
@@ -34,7 +35,7 @@ from unilab.training.tensor_runtime import (
     resolve_training_placement,
 )
 from unilab.training.trainer import Resumption, Trainer, open_trainer
-from unilab.training.wandb_log import open_wandb, require_wandb
+from unilab.training.wandb_log import open_wandb
 from unilab.training.warm_start import Donor, read_donor, start_from
 
 _log = logging.getLogger("unilab")
@@ -170,7 +171,8 @@ def _with_the_budget_spent(cfg: Config, start: _Start) -> list[str | tuple[str, 
 
 
 def _place(cfg: Config, ranks: Ranks) -> Placement:
-    require_wandb(cfg)
+    if cfg.training.wandb:
+        require_extra("wandb", "training.wandb", "wandb")
     placement = resolve_training_placement(cfg, ranks)
     claim_hardware(cfg, placement)
     hint_at_sharing(cfg, placement, ranks)

@@ -12,17 +12,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from unilab.base.extras import require_extra
 from unilab.base.files import replacing
 from unilab.config.schema import Config, WandbCfg
 from unilab.process_context import environment
 
 _log = logging.getLogger("unilab")
-
-
-def require_wandb(cfg: Config) -> None:
-    if cfg.training.wandb:
-        require_extra("wandb", "training.wandb", "wandb")
 
 
 class WandbLog:

@@ -21,40 +21,38 @@ import numpy as np
 from unisim._formats.bare_mesh import MAX_HULL_VERTICES, Solid, check_positive, read_solid
 from unisim._geometry.meshes import Array, Mesh, convex_hull, tight_axes
 from unisim.errors import SourceError
+from unisim.plan import MeshOptions
 from unisim.reports import ImportedMesh
 
 CONVEX_FILL = 0.97  # a mesh that fills this much of its hull is left whole
 MAX_PART_VERTICES = 64
 
-_CACHE_VERSION = 1
+_CACHE_VERSION, _SEED = 1, 0
 _SEARCH = {"mcts_nodes": 10, "mcts_iterations": 40, "mcts_max_depth": 2, "resolution": 1000}
 
 
 def import_meshes(
     sources: Sequence[Path],
     out: Path,
-    scale: float,
-    density: float,
     cache: Path,
-    *,
-    threshold: float = 0.05,
-    seed: int = 0,
-    on_imported: Callable[[ImportedMesh], None] | None = None,
+    mesh: MeshOptions,
+    threshold: float,
+    on_imported: Callable[[ImportedMesh], None] | None,
 ) -> list[ImportedMesh]:
-    check_positive("density", density)
+    check_positive("density", mesh.density)
     if not 0.01 <= threshold <= 1:
         raise SourceError(f"the concavity threshold is {threshold:g}; set it between 0.01 and 1")
     imported = []
     for source, target in zip(sources, _targets(sources, out), strict=True):
-        solid = read_solid(source, scale)
+        solid = read_solid(source, mesh.scale)
         for remark in solid.remarks:
             logging.getLogger("unisim").warning(f"{source}: {remark}")
         if solid.fill >= CONVEX_FILL:
             parts, cached = [convex_hull(solid.hull.vertices, MAX_HULL_VERTICES).vertices], False
         else:
-            parts, cached = _cached_parts(source, solid.mesh, cache, threshold, seed)
-        _write_atomically(target, _signed(_mjcf(source.stem, solid, parts, density)))
-        mass = density * solid.mesh.volume()
+            parts, cached = _cached_parts(source, solid.mesh, cache, threshold)
+        _write_atomically(target, _signed(_mjcf(source.stem, solid, parts, mesh.density)))
+        mass = mesh.density * solid.mesh.volume()
         imported.append(
             ImportedMesh(source.stem, target, len(parts), mass, _size(solid.hull), cached)
         )
@@ -110,10 +108,10 @@ def _write_atomically(path: Path, content: bytes) -> None:
 
 
 def _cached_parts(
-    source: Path, mesh: Mesh, cache: Path, threshold: float, seed: int
+    source: Path, mesh: Mesh, cache: Path, threshold: float
 ) -> tuple[list[Array], bool]:
     """The corners of each convex part, and whether the cache had them."""
-    settings = (_CACHE_VERSION, _SEARCH, MAX_PART_VERTICES, float(threshold), seed)
+    settings = (_CACHE_VERSION, _SEARCH, MAX_PART_VERTICES, float(threshold), _SEED)
     key = hashlib.sha256(repr(settings).encode() + mesh.vertices.tobytes() + mesh.faces.tobytes())
     entry = cache / f"{key.hexdigest()}.npz"
     try:
@@ -121,14 +119,14 @@ def _cached_parts(
             return [stored[name] for name in stored.files], True
     except (OSError, ValueError, EOFError, zipfile.BadZipFile):
         pass  # missing or damaged, and made again either way
-    parts = _decompose(source, mesh, threshold, seed)
+    parts = _decompose(source, mesh, threshold)
     archive = io.BytesIO()
     np.savez(archive, *parts)
     _write_atomically(entry, archive.getvalue())
     return parts, False
 
 
-def _decompose(source: Path, mesh: Mesh, threshold: float, seed: int) -> list[Array]:
+def _decompose(source: Path, mesh: Mesh, threshold: float) -> list[Array]:
     try:
         import coacd
     except ImportError:
@@ -138,7 +136,7 @@ def _decompose(source: Path, mesh: Mesh, threshold: float, seed: int) -> list[Ar
         ) from None
     coacd.set_log_level("off")
     pieces = coacd.run_coacd(
-        coacd.Mesh(mesh.vertices, mesh.faces), threshold=threshold, seed=seed, **_SEARCH
+        coacd.Mesh(mesh.vertices, mesh.faces), threshold=threshold, seed=_SEED, **_SEARCH
     )
     # MuJoCo refuses the slivers that a cut can leave.
     least = 1e-5 * mesh.volume()
