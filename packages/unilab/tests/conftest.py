@@ -15,6 +15,11 @@ torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)
+def same_draws_in_any_order():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     """Each test has its own working folder, and its own modules of terms."""
     monkeypatch.chdir(tmp_path)
