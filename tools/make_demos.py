@@ -1,6 +1,6 @@
 """Remake the policies that `unilab demo` plays.
 
-python tools/make_demos.py             train every built-in task with its defaults, and pack it
+python tools/make_demos.py             train every built-in task, and pack it
 python tools/make_demos.py RUN [RUN…]  pack these runs of built-in tasks
 """
 
@@ -16,11 +16,13 @@ from unilab.runs.run_folder import RunFolder
 from unilab.viewing.demos import pack_demo
 
 TEACHERS = {"go2_depth": "go2_course"}
+SMALL_STUDENT = ("algo.actor_hidden=[128,64]", "algo.memory_units=64")  # to keep the wheel small
 
 
 def train(task: str, folder: Path) -> Path:
     arguments = ["train", f"task={task}", f"training.run_dir={folder / task}"]
-    arguments += [f"algo.teacher={folder / TEACHERS[task]}"] if task in TEACHERS else []
+    if task in TEACHERS:
+        arguments += [f"algo.teacher={folder / TEACHERS[task]}", *SMALL_STUDENT]
     subprocess.run([sys.executable, "-m", "unilab", *arguments], check=True)
     return folder / task
 

@@ -151,5 +151,5 @@ def test_a_teacher_and_its_student_with_a_camera_cross_each_obstacle():
     unilab("train", "task=go2_course", "training.run_dir=teacher")
     unilab("train", "task=go2_depth", "algo.teacher=teacher", "training.run_dir=student")
     for run in ("teacher", "student"):
-        kinds = json.loads(unilab("eval", run, "--json", ON_EXACT))["terrain"]
+        kinds = json.loads(unilab("eval", run, "--json", ON_EXACT, "eval.episodes=1024"))["terrain"]
         assert all(kinds[kind]["success_rate"] >= 0.9 for kind in ("stairs", "gaps")), kinds

@@ -51,3 +51,7 @@ eval:
     success_rate: {func: crossing_rate, params: {distance: 5}}
 
 training: {max_env_steps: 14000000}
+
+tuning:
+  ppo: # with go2_rough's networks, some seeds fall on the stairs in over 10 % of episodes
+    algo: {actor_hidden: [256, 128], critic_hidden: [256, 128], gamma: 0.99}

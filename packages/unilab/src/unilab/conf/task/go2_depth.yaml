@@ -4,7 +4,7 @@ description: A Go2 crosses steps and gaps by a depth camera. Its teacher is a ru
 env:
   scene:
     ground:
-      terrain: {gaps: {gap: [0.1, 0.22], share: 3}} # which leave the least room for error
+      terrain: {stairs: {share: 3}, gaps: {gap: [0.1, 0.22], share: 3}}
     ray_sensors:
       camera: # on the nose, where Unitree mounts one
         pattern: pinhole
@@ -32,5 +32,10 @@ algo:
 
 tuning:
   distill:
-    algo: {memory: gru, horizon: 48, minibatches: 32} # from the nose to the hind feet
+    algo:
+      actor_hidden: [256, 128]
+      memory: gru
+      memory_units: 128
+      horizon: 48 # from the nose to the hind feet
+      minibatches: 32
     max_env_steps: 7000000
