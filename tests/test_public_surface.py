@@ -90,7 +90,7 @@ def member(name, value):
         yield name
     elif inspect.isclass(value):
         yield name
-        bases = (b for b in value.__bases__ if b not in (object, ABC) and "._" not in b.__module__)
+        bases = (base for base in value.__bases__ if base not in (object, ABC, Closing))
         yield from (f"{name} is a {base.__name__}" for base in bases)
         if inspect.isfunction(value.__init__) and "__init__" in vars(value):
             yield from parameters(name, value)

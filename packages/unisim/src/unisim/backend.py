@@ -20,8 +20,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unisim._closing import Closing
 from unisim.capabilities import DomainRandomizationCapabilities
+from unisim.closing import Closing
 from unisim.layout import Layout
 from unisim.reset import Array, ResetPayload, ResetTerm
 

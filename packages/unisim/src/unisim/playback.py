@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unisim._closing import Closing
+from unisim.closing import Closing
 from unisim.display import Camera, Marker
 from unisim.errors import PlanError, RenderError, SimError
 from unisim.plan import ScenePlan

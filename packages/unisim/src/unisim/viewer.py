@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unisim._closing import Closing
+from unisim.closing import Closing
 from unisim.display import Camera, Controls, Marker
 from unisim.plan import ScenePlan
 
