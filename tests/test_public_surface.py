@@ -33,6 +33,7 @@ from unilab.rl import LearnerCfg
 from unilab.rl.registry import BUILT_IN
 from unilab.tasks import lift, reach, turn
 from unilab.tasks import place as placing
+from unisim.closing import Closing
 from unisim.conformance import Harness
 
 pytestmark = pytest.mark.contract
