@@ -19,6 +19,12 @@ COMPILE_KERNEL = ("python", "packages/unilab/hatch_build.py")
 IN_PARALLEL = ("--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal")
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every process of a test compiles all afresh
+# With a test on every core, NumPy's threads only spin. And freed memory is soon wanted again.
+THRIFTY = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+}
 
 
 def cached(compiler: str = os.environ.get("CXX") or "c++") -> dict[str, str]:
@@ -54,13 +60,14 @@ def types(session: nox.Session) -> None:
 def contracts(session: nox.Session) -> None:
     """The package boundaries, the backend conformance suite and the decision records' rules."""
     session.run("lint-imports", "--no-cache")
-    session.run("pytest", *IN_PARALLEL, "-m", "contract", *session.posargs)
+    session.run("pytest", *IN_PARALLEL, "-m", "contract", *session.posargs, env=THRIFTY)
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
     """All other tests but the slow ones."""
-    session.run("pytest", *IN_PARALLEL, "-m", "not contract and not slow", *session.posargs)
+    others = "not contract and not slow"
+    session.run("pytest", *IN_PARALLEL, "-m", others, *session.posargs, env=THRIFTY)
 
 
 @nox.session
@@ -89,7 +96,7 @@ def sanitize(session: nox.Session) -> None:
         options = ("--builds", build, "--folder", folder, f"--flags={flags}")
         session.run(*COMPILE_CORE, *options, env=cached("g++"))
         session.run(*COMPILE_KERNEL, folder, *flags.split(), env=cached("g++"))
-        environment = {
+        environment = THRIFTY | {
             "MJBATCH_VECTOR_BUILD": f"{folder}/core-{build}.so",
             "UNILAB_KERNEL": f"{folder}/kernel-{build}.so",
             "LD_PRELOAD": " ".join(runtimes),

@@ -406,11 +406,13 @@ def test_a_wrong_catalog_is_a_short_error_that_leaves_nothing_open(
     task, cli, write, override, message
 ):
     write("flat.obj", FLAT), write("wedge.obj", WEDGE)
-    before = live("RoutedBatch")
+    gc.freeze()  # which leaves only what is made from here on to be searched
     code, _, errors = cli("train", f"task={task}", "env.num_envs=4", override)
     assert code == 2 and message in errors and len(errors.splitlines()) == 1
     assert "source_model_file=" not in override or "variant 'pen'" in errors
-    assert live("RoutedBatch") == before and not Path("runs").exists()
+    gc.collect()
+    assert "RoutedBatch" not in {type(made).__name__ for made in gc.get_objects()}
+    assert not Path("runs").exists()
 
 
 def test_a_term_that_names_what_a_variant_lacks_names_the_variant(task, make, write):

@@ -111,17 +111,14 @@ def test_a_new_input_takes_its_first_batchs_moments_while_the_others_go_on():
     assert (normalizer.mean.tolist(), normalizer.var.tolist()) == ([2.0, 52.0], [4.0, 4.0])
 
 
-@pytest.mark.parametrize(
-    ("override", "words"),
-    [
+def test_what_would_change_a_sac_policy_is_refused(quick):
+    unilab.train("cartpole", [*quick, "algo=sac", "training.run_dir=old"])
+    for override, words in (
         ("algo.actor_hidden=[64,80]", "LayerNorm"),
         ("env.actions.joint_torque.params.scale=5", "scale"),
-    ],
-)
-def test_what_would_change_a_sac_policy_is_refused(override, words, quick):
-    unilab.train("cartpole", [*quick, "algo=sac", "training.run_dir=old"])
-    with pytest.raises(ConfigError, match=words):
-        unilab.train("cartpole", [*quick, "algo=sac", "training.init_from=old", override])
+    ):
+        with pytest.raises(ConfigError, match=words):
+            unilab.train("cartpole", [*quick, "algo=sac", "training.init_from=old", override])
 
 
 def test_another_default_pose_and_twin_robots_with_the_same_joint_names(quick):
