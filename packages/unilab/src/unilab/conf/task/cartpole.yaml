@@ -49,7 +49,7 @@ tuning:
   ppo:
     algo: &on_policy {actor_hidden: [64, 64], critic_hidden: [64, 64], horizon: 32, gamma: 0.98}
   appo:
-    algo: {<<: *on_policy, gamma: 0.99, target_kl: 0.01}
+    algo: {<<: *on_policy, gamma: 0.99, target_kl: 0.01, entropy_weight: 0.01, cooldown: 0.6}
     max_env_steps: 1600000 # with less, or with PPO's gamma, some seeds swing up slowly
   sac:
     algo:
